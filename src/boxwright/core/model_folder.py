@@ -1,0 +1,76 @@
+"""A model on disk: `model.json`, `weights.safetensors`, and a graph that points into the latter."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import StrPath, write_bytes
+from boxwright.core.presets import preset
+from boxwright.core.specs import Fraction, ModelSpec
+
+FORMAT_VERSION = 1
+INFO = "model.json"
+WEIGHTS = "weights.safetensors"
+GRAPH = "model.onnx"
+
+EMBEDDED_NAME = "ssd-voc"
+EMBEDDED = Path(__file__).parents[1] / "embedded" / EMBEDDED_NAME
+
+
+class ModelInfo(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The content of `model.json`."""
+
+    format_version: int = FORMAT_VERSION
+    classes: tuple[str, ...]
+    score_threshold: Fraction = 0.5
+    """What `detect` shows unless told otherwise."""
+    metrics: dict[str, float] = {}
+    provenance: dict[str, Any] = {}
+    spec: ModelSpec
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def find_model(model: StrPath | None) -> Path:
+    """The folder of a trained model, given by name or path; the embedded one for None."""
+    if model is None:
+        return EMBEDDED
+    folder = Path(model)
+    if (folder / INFO).is_file():
+        return folder
+    if model in (EMBEDDED_NAME, "ssd"):
+        return EMBEDDED
+    if preset(str(model)):
+        raise BoxwrightError(
+            f"{model} is a preset with no trained weights: "
+            f"run boxwright train DATA --model {model} --out DIR, then use DIR"
+        )
+    if folder.exists():
+        raise BoxwrightError(f"{folder}: not a model folder, as it holds no {INFO}")
+    raise BoxwrightError(f"{model}: no such model or folder; boxwright models lists the names")
+
+
+def read_info(folder: Path) -> ModelInfo:
+    path = folder / INFO
+    content = path.read_bytes()
+    try:
+        version = msgspec.json.decode(content, type=_Version).format_version
+        if version > FORMAT_VERSION:
+            raise BoxwrightError(
+                f"{path}: format {version} is newer than this Boxwright reads "
+                f"({FORMAT_VERSION}); upgrade Boxwright"
+            )
+        return msgspec.json.decode(content, type=ModelInfo)
+    except msgspec.DecodeError as error:
+        raise BoxwrightError(f"{path}: not a Boxwright model description: {error}") from None
+
+
+def write_model(folder: Path, info: ModelInfo, weights: bytes, graph: bytes) -> None:
+    """Write a model. `model.json` goes last, so a folder that has it is whole."""
+    write_bytes(folder / WEIGHTS, weights)
+    write_bytes(folder / GRAPH, graph)
+    write_bytes(folder / INFO, msgspec.json.format(msgspec.json.encode(info)) + b"\n")

@@ -1,0 +1,1 @@
+"""Labelled pictures, read as they lie on disk."""

@@ -1,0 +1,215 @@
+"""YOLO: one text file per picture, with class names in `data.yaml` or in a list.
+
+A line is a class number, then a centre and a size (or a polygon) as shares of the picture.
+A picture with no label file is a negative.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import yaml
+
+from boxwright.core.errors import BoxwrightError, PictureError, some
+from boxwright.core.files import read_text, walk
+from boxwright.core.images import is_picture, read_size
+from boxwright.data.collector import Collector
+from boxwright.data.formats.source import Source
+from boxwright.data.splits import split_named
+
+_NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
+_ROW = re.compile(rb"^\W*\d+(\.0*)?([ \t,;]+-?[\d.][\d.eE+-]*){4,}\s*$", re.MULTILINE)
+
+
+def label_files(source: Source) -> list[Path]:
+    """The YAML files that describe the set, or else its label files."""
+    configs = [path for path in source.ending(".yaml", ".yml") if b"names" in path.read_bytes()]
+    if configs:
+        return configs
+    texts = [path for path in source.ending(".txt") if path.name.lower() not in _NAME_LISTS]
+    return texts if any(_ROW.search(path.read_bytes()) for path in texts) else []
+
+
+def read(source: Source, files: list[Path], into: Collector) -> None:
+    if files[0].suffix.lower() == ".txt":
+        names, pairs = _listed_names(source), _pair_by_name(source, files, into)
+    else:
+        path = _only_config(files)
+        config = _read_config(path)
+        names, pairs = _config_names(config, path), _pair_by_config(source, config, path, into)
+    into.declare(names.values())
+    into.class_ids.update(names.items())
+    for picture, label_file, split in pairs:
+        try:
+            size = read_size(picture)
+        except PictureError as error:
+            into.report(label_file or source.root, f"{error}; left out")
+            continue
+        index = into.add_picture(picture, size, label_file or picture, split)
+        if label_file:
+            _add_boxes(label_file, index, size, names, into)
+
+
+def _add_boxes(
+    path: Path, picture: int, size: tuple[int, int], names: dict[int, str], into: Collector
+) -> None:
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        line = line.partition("#")[0].strip()
+        if not line:
+            continue
+        place = f"{path}, line {number}"
+        # Commas part the fields where nothing else does, and are decimal commas otherwise.
+        fields = re.split(r"[\s;]+", line.replace(", ", " ").strip(";"))
+        fields = line.split(",") if len(fields) == 1 else [f.replace(",", ".") for f in fields]
+        try:
+            label, *values = map(float, fields)
+        except ValueError:
+            raise BoxwrightError(f"{place}: expected numbers, found {line[:60]!r}") from None
+        if len(values) == 4:
+            x, y, width, height = values
+            box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+        elif len(values) >= 6 and len(values) % 2 == 0:
+            box = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
+        else:
+            raise BoxwrightError(
+                f"{place}: expected a class and 4 numbers or a polygon, found {len(fields)} fields"
+            )
+        if min(map(abs, values[:4])) > 2:
+            raise BoxwrightError(f"{place}: these look like pixels; YOLO wants shares from 0 to 1")
+        if not label.is_integer() or label < 0 or (names and label not in names):
+            raise BoxwrightError(f"{place}: class {label:g} is not among the {len(names)} names")
+        corners = (box[0] * size[0], box[1] * size[1], box[2] * size[0], box[3] * size[1])
+        into.add_box(picture, names.get(int(label), str(int(label))), corners)
+
+
+def _only_config(files: list[Path]) -> Path:
+    usual = [path for path in files if path.stem.lower() in ("data", "dataset")] or files
+    if len(usual) > 1:
+        raise BoxwrightError(f"several files describe a data set: {some(usual)}; name one of them")
+    return usual[0]
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        # BaseLoader keeps every value as text: a class called "no" or "007" stays that.
+        config = yaml.load(read_text(path), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise BoxwrightError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(config, dict):
+        raise BoxwrightError(f"{path}: expected keys such as names, train and val")
+    return {key.lower(): value for key, value in config.items()}
+
+
+def _config_names(config: dict[str, Any], path: Path) -> dict[int, str]:
+    names = config.get("names")
+    if isinstance(names, list):
+        names = {str(number): name for number, name in enumerate(names)}
+    if not isinstance(names, dict) or not all(
+        key.isdecimal() and isinstance(name, str) for key, name in names.items()
+    ):
+        raise BoxwrightError(f"{path}: names must be a list, or map class numbers to names")
+    return dict(sorted((int(key), name) for key, name in names.items()))
+
+
+def _listed_names(source: Source) -> dict[int, str]:
+    """From a names file in the data or just above it; with none, classes go by their numbers."""
+    for files in (source.files, sorted(source.root.parent.iterdir())):
+        lists = {
+            tuple(filter(None, map(str.strip, read_text(path).splitlines()))): path
+            for path in files
+            if path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names"
+        }
+        if len(lists) > 1:
+            raise BoxwrightError(f"these class lists differ: {some(lists.values())}; keep one")
+        if lists:
+            return dict(enumerate(next(iter(lists))))
+    return {}
+
+
+_Pair = tuple[Path, Path | None, str | None]  # picture, label file, split
+
+
+def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterator[_Pair]:
+    labels: dict[Path, Path] = {}
+    listed: dict[Path | None, str | None] = {}
+    for path in files:
+        if picture := source.pictures.find(f"{path.stem}.jpg", path, source.split_by_folder(path)):
+            if labels.setdefault(picture, path) != path:
+                raise BoxwrightError(f"both {labels[picture]} and {path} label {picture}; keep one")
+        elif _ROW.search(path.read_bytes()):
+            into.report(path, "no picture has this name; left out")
+        elif split := split_named(path.stem):
+            listed |= {source.pictures.find(line, path): split for line in _lines(path)}
+    if not labels:
+        raise BoxwrightError(
+            f"{source.root}: no pictures found for these YOLO labels; "
+            "say where they are with --images"
+        )
+    # Only beside labelled pictures is an unlabelled one a negative, not a plot or another set.
+    folders = {picture.parent for picture in labels}
+    for picture in sorted({*labels, *(p for p in source.pictures.all() if p.parent in folders)}):
+        label_file = labels.get(picture)
+        yield picture, label_file, listed.get(picture) or source.split_by_folder(label_file or picture)
+
+
+def _pair_by_config(
+    source: Source, config: dict[str, Any], path: Path, into: Collector
+) -> Iterator[_Pair]:
+    entries = [
+        (split, entry)
+        for key, value in config.items()
+        if key.isalpha() and (split := split_named(key))
+        for entry in (value if isinstance(value, list) else [value])
+        if isinstance(entry, str) and entry not in ("", "null", "~")
+    ]
+    places = [(s, e, _locate(e, str(config.get("path", ".")), path.parent)) for s, e in entries]
+    if not any(place for _, _, place in places):  # the paths are of no use: go by the layout
+        files = list(walk(path.parent))
+        whole = Source(source.root, files, source.pictures)
+        yield from _pair_by_name(whole, whole.ending(".txt"), into)
+        return
+    seen = set()
+    for split, entry, place in sorted(places, key=lambda item: item[0] != "train"):
+        if place is None:
+            into.report(path, f"the {split} pictures, {entry}, are not there; left out")
+            continue
+        if place in seen:
+            into.report(path, f"{split} repeats {entry}, so it is no split of its own; left out")
+            continue
+        seen.add(place)
+        if place.is_dir():
+            pictures = list(filter(is_picture, walk(place)))
+        else:
+            find, expected = source.pictures.find, source.pictures.expected
+            pictures = [find(line, place, split) or expected(line) for line in _lines(place)]
+        labels = [_label_file(picture) for picture in pictures]
+        if pictures and not any(labels):
+            into.report(place, "none of these pictures has a label file; left out")
+            continue
+        yield from ((picture, label, split) for picture, label in zip(pictures, labels, strict=True))
+
+
+def _lines(path: Path) -> list[str]:
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def _locate(entry: str, base: str, home: Path) -> Path | None:
+    """A path from `data.yaml`. Exports add `../`, and sets are moved, so its tail may be enough."""
+    written = PureWindowsPath(entry)
+    parts = [part for part in written.parts if part != ".." and part != written.anchor]
+    shortest = min(2, len(parts))  # "images" alone could be any split's
+    tails = [home.joinpath(*parts[start:]) for start in range(len(parts) - shortest + 1)]
+    exact = home / PureWindowsPath(base).as_posix() / written.as_posix()
+    return next((place for place in (tails[0], exact, *tails[1:]) if place.exists()), None)
+
+
+def _label_file(picture: Path) -> Path | None:
+    """`labels` stands where the path's last `images` does; or the file lies beside the picture."""
+    folders = [picture.parent]
+    parts = picture.parent.parts
+    if swaps := [index for index, part in enumerate(parts) if part.lower() == "images"]:
+        before, after = parts[: swaps[-1]], parts[swaps[-1] + 1 :]
+        folders[:0] = [Path(*before, name, *after) for name in ("labels", "Labels")]
+    found = (folder / f"{picture.stem}{end}" for folder in folders for end in (".txt", ".TXT"))
+    return next((path for path in found if path.is_file()), None)

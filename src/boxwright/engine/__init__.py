@@ -1,0 +1,1 @@
+"""Runs a compiled graph, and prepares pictures for it."""

@@ -1,0 +1,43 @@
+"""The contract between feature extractors and meta-architectures."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import timm
+from torch import Tensor, nn
+
+from boxwright.core.errors import BoxwrightError
+
+Weights = Literal["imagenet", "random"] | Path
+"""Where an extractor's first weights come from: the hub, nowhere, or a local file."""
+
+
+class Extractor(nn.Module):
+    """Turns normalised B×3×H×W pictures into feature maps, finest first."""
+
+    channels: tuple[int, ...]
+    strides: tuple[int, ...]
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    """What the weights expect to be subtracted from, then to divide, RGB from 0 to 1."""
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        raise NotImplementedError
+
+
+def create_timm_model(name: str, weights: Weights, **options: Any) -> Any:
+    """`timm.create_model`, with its failures explained."""
+    if not timm.is_model(name):
+        close = timm.list_models(f"{name[:6]}*")[:5]
+        hint = f"; similar names are {', '.join(close)}" if close else ""
+        raise BoxwrightError(f"timm has no network called {name}{hint}")
+    if isinstance(weights, Path):
+        if not weights.is_file():
+            raise BoxwrightError(f"{weights}: no such weights file")
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    try:
+        return timm.create_model(name, pretrained=weights != "random", **options)
+    except Exception as error:  # the hub, the file formats and timm each raise their own kinds
+        reason = " ".join(str(error).split())[:300]
+        hint = " Offline, pass its weights file as --weights." if weights == "imagenet" else ""
+        raise BoxwrightError(f"cannot build {name} with {weights} weights: {reason}{hint}") from None

@@ -1,0 +1,108 @@
+"""Training objectives for dense heads, each with its way of reading logits as scores.
+
+Shapes: B pictures, N anchors, K classes. Where there is a background logit, it comes last.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from boxwright.core.specs import LossSpec, MultiboxLossSpec, QualityLossSpec
+from boxwright.networks.parts.boxes import generalised_iou
+from boxwright.networks.parts.coder import Coder
+from boxwright.networks.parts.matcher import match_bipartite, match_by_quality
+from boxwright.networks.parts.sampler import hard_negatives
+
+
+class Target(NamedTuple):
+    """The objects in one training picture."""
+
+    boxes: Tensor
+    classes: Tensor
+
+
+class Loss(Protocol):
+    has_background: bool
+
+    def scores(self, logits: Tensor) -> Tensor: ...
+
+    def __call__(
+        self, codes: Tensor, logits: Tensor, anchors: Tensor, targets: Sequence[Target]
+    ) -> dict[str, Tensor]: ...
+
+
+class MultiboxLoss:
+    """Equation 1 of the SSD paper."""
+
+    has_background = True
+
+    def __init__(self, spec: MultiboxLossSpec, coder: Coder) -> None:
+        self.spec, self.coder = spec, coder
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=-1)[..., :-1]
+
+    def __call__(
+        self, codes: Tensor, logits: Tensor, anchors: Tensor, targets: Sequence[Target]
+    ) -> dict[str, Tensor]:
+        background = logits.shape[-1] - 1
+        classes = torch.full(logits.shape[:2], background, device=logits.device)
+        wanted = []
+        for index, target in enumerate(targets):
+            matches = match_bipartite(target.boxes, anchors, self.spec.match_iou)
+            matched = matches >= 0
+            classes[index, matched] = target.classes[matches[matched]]
+            wanted.append(self.coder.encode(target.boxes[matches[matched]], anchors[matched]))
+
+        positive = classes != background
+        entropy = functional.cross_entropy(logits.transpose(1, 2), classes, reduction="none")
+        negative = hard_negatives(entropy.detach(), positive, self.spec.negatives_per_positive)
+        box = functional.smooth_l1_loss(codes[positive], torch.cat(wanted), reduction="sum")
+        count = positive.sum().clamp(min=1)
+        return {"class": entropy[positive | negative].sum() / count, "box": box / count}
+
+
+class QualityLoss:
+    """Scores learn how well the box fits, so that NMS keeps the best-placed one."""
+
+    has_background = False
+
+    def __init__(self, spec: QualityLossSpec, coder: Coder) -> None:
+        self.spec, self.coder = spec, coder
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def __call__(
+        self, codes: Tensor, logits: Tensor, anchors: Tensor, targets: Sequence[Target]
+    ) -> dict[str, Tensor]:
+        boxes, scores = self.coder.decode(codes, anchors), logits.sigmoid()
+        aims = torch.zeros_like(logits)  # B×N×K
+        positive = torch.zeros(logits.shape[:2], dtype=torch.bool, device=logits.device)
+        wanted = []
+        with torch.no_grad():
+            for index, (truth, classes) in enumerate(targets):
+                matches, quality = match_by_quality(
+                    truth, anchors, boxes[index], scores[index].T[classes], self.spec
+                )
+                positive[index] = matched = matches >= 0
+                aims[index, matched, classes[matches[matched]]] = quality[matched]
+                wanted.append(truth[matches[matched]])
+
+        entropy = functional.binary_cross_entropy_with_logits(logits, aims, reduction="none")
+        weights = aims[positive].sum(dim=-1)
+        misfit = 1 - generalised_iou(boxes[positive], torch.cat(wanted))
+        total = weights.sum().clamp(min=1)
+        return {
+            "class": (entropy * (scores - aims).square()).sum() / total,
+            "box": self.spec.box_weight * (misfit * weights).sum() / total,
+        }
+
+
+def build_loss(spec: LossSpec, coder: Coder) -> Loss:
+    if isinstance(spec, MultiboxLossSpec):
+        return MultiboxLoss(spec, coder)
+    return QualityLoss(spec, coder)

@@ -1,0 +1,14 @@
+"""Samplers choose which of the many background anchors enter the loss."""
+
+import torch
+from torch import Tensor
+
+
+def hard_negatives(loss: Tensor, positive: Tensor, per_positive: int) -> Tensor:
+    """A B×N mask of each picture's highest-loss negatives, `per_positive` for each positive.
+
+    A picture without objects counts as having one, or it would teach nothing.
+    """
+    order = loss.masked_fill(positive, -torch.inf).argsort(dim=1, descending=True)
+    wanted = per_positive * positive.sum(dim=1, keepdim=True).clamp(min=1)
+    return (order.argsort(dim=1) < wanted) & ~positive

@@ -1,0 +1,51 @@
+"""Training. Needs the `train` extra, which is checked before anything imports torch."""
+
+import time
+from pathlib import Path
+
+from boxwright.core.errors import require_extra
+from boxwright.core.files import StrPath
+from boxwright.data.dataset import Dataset, as_dataset
+from boxwright.detection.detector import Detector
+from boxwright.training.request import Request
+
+
+def train(
+    data: Dataset | StrPath,
+    out: StrPath,
+    *,
+    val: Dataset | StrPath | None = None,
+    model: StrPath | None = None,
+    weights: StrPath | None = None,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    size: int | None = None,
+    flip: bool = True,
+    seed: int | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    started: float | None = None,
+) -> Detector:
+    """Train a detector on `data`, leave it in the folder `out`, and return it.
+
+    Args:
+        val: Validation data. By default the data's own split, or else a part held out.
+        model: A preset, `RECIPE:TIMM_NAME`, a spec file, or a model to fine-tune.
+        weights: Start a preset from its extractor's weights alone: "imagenet", "random" or a file.
+        minutes: The time for the whole call; 5 unless `epochs` is given.
+        epochs: A number of passes over the data, instead of a time.
+        size: The input's side in pixels.
+        flip: False where left and right matter, as in text or arrows.
+        resume: Carry on with the unfinished run in `out`, under its own settings.
+        overwrite: Replace the model in `out`.
+        started: The `time.monotonic()` from which `minutes` counts, if earlier than this call.
+    """
+    started = time.monotonic() if started is None else started
+    require_extra("train", "training")
+    request = Request(Path(out), model, weights, minutes, epochs, size, flip, seed, resume, overwrite)
+    data, val = as_dataset(data), None if val is None else as_dataset(val)
+
+    from boxwright.training.run import run
+
+    run(request, data, val, started)
+    return Detector(request.out)
