@@ -41,11 +41,9 @@ def _paper_ssd(side: int, extras: Sequence[s.ExtraLayer], anchors: s.AnchorSpec)
         output=s.OutputSpec(0.01, 0.45, max_detections=200, candidates_per_class=400),
         training=s.TrainingSpec(
             batch_size=4,
-            optimizer="adamw",
             learning_rate=3e-4,
             extractor_learning_rate=5e-5,
             frozen_stride=2,
-            start_scale=1.0,
             augment=s.AugmentSpec("ssd"),
         ),
     )
@@ -60,6 +58,9 @@ PRESETS: dict[str, s.ModelSpec] = {
         anchors=s.AnchorSpec((((32, 32),), ((64, 64),), ((128, 128),))),
         coder=s.DistanceCoderSpec(),
         loss=s.QualityLossSpec(),
+        training=s.TrainingSpec(
+            optimizer="muon", extractor_learning_rate=4e-4, frozen_stride=8, frozen_norm=True
+        ),
     ),
     "ssd300-vgg16": _paper_ssd(
         300,
@@ -79,6 +80,12 @@ PRESETS: dict[str, s.ModelSpec] = {
             steps=(8, 16, 32, 64, 128, 256, 512),
         ),
     ),
+}
+DESCRIPTIONS = {
+    "ssd": "the default: MobileNetV3 and a light pyramid, tuned for a CPU",
+    "ssd300-vgg16": "the SSD paper's, with 8732 default boxes",
+    "ssd512-vgg16": "the SSD paper's, with 24564 default boxes",
+    "ssd:TIMM_NAME": "ssd on any timm network",
 }
 _RECIPES = ("ssd",)
 

@@ -47,7 +47,7 @@ ExtractorSpec = TimmSpec | VggSpec
 
 class LightPyramidSpec(Spec, frozen=True, tag_field="kind", tag="light-pyramid"):
     channels: Count = 96
-    kernel: Count = 5
+    kernel: Count = 3
 
 
 class ExtraLayer(Spec, frozen=True):
@@ -80,6 +80,8 @@ class TowerHeadSpec(Spec, frozen=True, tag_field="kind", tag="tower"):
 
     depth: Count = 2
     kernel: Count = 3
+    class_shortcut: bool = True
+    """Add class logits read straight from the extractor's last map, which learn in few steps."""
 
 
 HeadSpec = ConvHeadSpec | TowerHeadSpec

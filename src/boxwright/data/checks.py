@@ -1,11 +1,25 @@
 """Checks of a data set against its picture files."""
 
+import logging
+from collections.abc import Iterable
 from dataclasses import replace
 
 from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.images import read_size
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Problem
+
+log = logging.getLogger(__name__)
+
+_PROBLEMS_SHOWN = 50
+
+
+def warn_of(problems: Iterable[Problem]) -> None:
+    distinct = list(dict.fromkeys(problems))
+    for problem in distinct[:_PROBLEMS_SHOWN]:
+        log.warning("%s", problem)
+    if len(distinct) > _PROBLEMS_SHOWN:
+        log.warning("%d more problems are not shown", len(distinct) - _PROBLEMS_SHOWN)
 
 
 def refuse_missing_pictures(data: Dataset) -> None:
@@ -29,7 +43,9 @@ def usable_pictures(data: Dataset) -> Dataset:
             kept.append(sample)
         else:
             sizes = f"is {width}×{height}, but was labelled as {sample.width}×{sample.height}"
-            problems.append(Problem(str(sample.path), f"{sizes}, so its boxes may be off; left out"))
+            problems.append(
+                Problem(str(sample.path), f"{sizes}, so its boxes may be off; left out")
+            )
     if 2 * len(kept) < len(data):
         refuse_missing_pictures(data)
         raise BoxwrightError(f"most pictures cannot be used, such as {problems[-1]}")

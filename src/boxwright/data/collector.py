@@ -60,7 +60,9 @@ class Collector:
         crowd: bool = False,
     ) -> None:
         label = self.classes.setdefault(name, len(self.classes))
-        self._rows.extend((picture, label, *box, np.nan if area is None else area, difficult, crowd))
+        self._rows.extend(
+            (picture, label, *box, np.nan if area is None else area, difficult, crowd)
+        )
 
     def samples(self) -> list[Sample]:
         """The pictures with their boxes, repaired where there is one obvious way."""
@@ -72,7 +74,9 @@ class Collector:
         columns = (boxes, classes, rows[:, 7] > 0, rows[:, 8] > 0, areas)
         starts = np.searchsorted(rows[:, 0], np.arange(len(self._pictures) + 1)).tolist()
         return [
-            Sample(p.path, p.width, p.height, *(c[start:end] for c in columns), p.split, p.source_id)  # type: ignore[arg-type, call-arg]
+            Sample(
+                p.path, p.width, p.height, *(c[start:end] for c in columns), p.split, p.source_id
+            )  # type: ignore[arg-type, call-arg]
             for p, start, end in zip(self._pictures, starts, starts[1:], strict=False)
         ]
 

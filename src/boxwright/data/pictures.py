@@ -70,7 +70,8 @@ class PictureFinder:
             folders = [
                 parent / name
                 for name in next(os.walk(parent), ("", [], []))[1]
-                if name.casefold() in _FOLDERS or (parent == self._root.parent and split_named(name))
+                if name.casefold() in _FOLDERS
+                or (parent == self._root.parent and split_named(name))
             ]
             if found := _by_stem(path for folder in folders for path in walk(folder)):
                 return found

@@ -69,7 +69,14 @@ class Detector:
         """
         if isinstance(pictures, str | bytes | Path):
             raise BoxwrightError("stream takes several pictures; call the detector for one")
-        limits = self._limits(score, nms_iou, max_detections)
+        return self._stream(pictures, self._limits(score, nms_iou, max_detections), on_error)
+
+    def _stream(
+        self,
+        pictures: Iterable[Picture],
+        limits: dict[str, np.ndarray],
+        on_error: Callable[[PictureError], object] | None,
+    ) -> Iterator[Detections]:
         # A video reader may fill one array again and again.
         rest = (p.copy() if isinstance(p, np.ndarray) else p for p in pictures)
         first = list(islice(rest, _FEW))

@@ -32,7 +32,9 @@ class Graph:
             )
         except Exception as error:  # its errors share no narrower base class
             reason = " ".join(str(error).split())
-            raise BoxwrightError(f"{folder}: the model is incomplete or damaged: {reason}") from None
+            raise BoxwrightError(
+                f"{folder}: the model is incomplete or damaged: {reason}"
+            ) from None
 
     def run(self, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         outputs: list[NDArray[Any]] = self._session.run(None, inputs)

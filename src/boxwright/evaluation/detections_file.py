@@ -94,7 +94,11 @@ def _entries(path: Path, pictures: _Pictures, data: Dataset) -> Iterator[_Entry]
         if text.lstrip().startswith("["):
             names = {str(key): name for key, name in data.class_ids.items()}
             for note in msgspec.json.decode(text, type=list[coco.Annotation], strict=False):
-                yield pictures.with_id(note.image_id), note.image_id, [_from_coco(note, names, path)]
+                yield (
+                    pictures.with_id(note.image_id),
+                    note.image_id,
+                    [_from_coco(note, names, path)],
+                )
         elif '"annotations":' in text and '"detections":' not in text:
             document = msgspec.json.decode(text, type=coco.Document, strict=False)
             names = {str(category.id): category.name for category in document.categories}

@@ -10,7 +10,7 @@ from typing import Any
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import StrPath
-from boxwright.data.checks import refuse_missing_pictures
+from boxwright.data.checks import refuse_missing_pictures, warn_of
 from boxwright.data.dataset import Dataset, as_dataset
 from boxwright.detection.detector import Detector, load
 from boxwright.evaluation.coco_metrics import COCO_CAP, coco_curves, mean
@@ -74,6 +74,7 @@ def evaluate(
     data = as_dataset(data)
     split = split or ("val" if "val" in data.splits else "all")
     part = data.split(split)
+    warn_of(data.problems)
     if detections is None:
         detector = model if isinstance(model, Detector) else load(model)
         _compare_classes(detector.classes, data, "the model")
@@ -96,7 +97,9 @@ def predict(detector: Detector, data: Dataset) -> list[Prediction]:
 
 def score(data: Dataset, predictions: Sequence[Prediction], split: str) -> Evaluation:
     if all(sample.crowd.all() for sample in data):
-        raise BoxwrightError(f"{data.source}: the {split} pictures hold no objects to score against")
+        raise BoxwrightError(
+            f"{data.source}: the {split} pictures hold no objects to score against"
+        )
     curves = coco_curves(data, predictions, COCO_CAP)
     ranking = rank(data, predictions)
     voc = [ranking.average_precisions(label) for label in range(len(data.classes))]

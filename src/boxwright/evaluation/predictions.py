@@ -16,8 +16,12 @@ class Prediction(NamedTuple):
     classes: Ints
 
 
-def prediction(boxes: Floats, scores: Floats, labels: Sequence[str], numbers: dict[str, int]) -> Prediction:
+def prediction(
+    boxes: Floats, scores: Floats, labels: Sequence[str], numbers: dict[str, int]
+) -> Prediction:
     """Keep the detections whose label is in `numbers`."""
     classes = np.array([numbers.get(label, -1) for label in labels], np.int64)
     known = classes >= 0
-    return Prediction(boxes[known].astype(np.float64), scores[known].astype(np.float64), classes[known])
+    return Prediction(
+        boxes[known].astype(np.float64), scores[known].astype(np.float64), classes[known]
+    )

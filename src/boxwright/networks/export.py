@@ -49,6 +49,7 @@ def export_graph(network: Network, spec: ModelSpec) -> bytes:
                 dynamo=False,
                 opset_version=_OPSET,
                 export_params=False,
+                keep_initializers_as_inputs=True,  # or weights that are equal now would be merged
                 do_constant_folding=False,
                 input_names=inputs,
                 output_names=list(Found._fields),
@@ -85,6 +86,10 @@ def _point_into_weights(graph: onnx.GraphProto, network: Network, real_inputs: i
             dims=header[name]["shape"],
             data_location=onnx.TensorProto.EXTERNAL,
         )
-        for key, text in (("location", WEIGHTS), ("offset", start + first), ("length", last - first)):
+        for key, text in (
+            ("location", WEIGHTS),
+            ("offset", start + first),
+            ("length", last - first),
+        ):
             tensor.external_data.add(key=key, value=str(text))
     del graph.input[real_inputs:]

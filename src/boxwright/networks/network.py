@@ -22,7 +22,9 @@ class Network(nn.Module):
         self.extractor = build_extractor(spec.extractor, spec.input.size, weights)
         # Saved with the weights, so that a model does not depend on timm's tables.
         self.register_buffer("pixel_mean", 255 * torch.tensor(self.extractor.mean).view(3, 1, 1))
-        self.register_buffer("pixel_scale", 1 / (255 * torch.tensor(self.extractor.std).view(3, 1, 1)))
+        self.register_buffer(
+            "pixel_scale", 1 / (255 * torch.tensor(self.extractor.std).view(3, 1, 1))
+        )
 
     def normalise(self, images: Tensor) -> Tensor:
         return (images - self.pixel_mean) * self.pixel_scale

@@ -11,7 +11,7 @@ from torch import Tensor
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.specs import SsdSpec
 from boxwright.networks.extractors import Weights
-from boxwright.networks.heads import build_head
+from boxwright.networks.heads import Layout, build_head
 from boxwright.networks.necks import build_neck
 from boxwright.networks.network import Network
 from boxwright.networks.parts.anchors import tile_anchors
@@ -36,13 +36,17 @@ class Ssd(Network):
                 f"but the extractor and neck give {len(self.neck.channels)}"
             )
         background = self.loss.has_background
-        self.head = build_head(spec.head, self.neck.channels, anchors, classes, background)
+        layout = Layout(
+            self.neck.channels, self.extractor.channels[-1], anchors, classes, background
+        )
+        self.head = build_head(spec.head, layout)
         self._logits = classes + background
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Box codes (B×N×4), class logits (B×N×K) and their anchors (N×4)."""
-        maps = self.neck(self.extractor(self.normalise(images)))
-        outputs = [self.head(features, level) for level, features in enumerate(maps)]
+        features = self.extractor(self.normalise(images))
+        maps = self.neck(features)
+        outputs = self.head(maps, features[-1])
         return (
             torch.cat([per_anchor(codes, 4) for codes, _ in outputs], dim=1),
             torch.cat([per_anchor(logits, self._logits) for _, logits in outputs], dim=1),

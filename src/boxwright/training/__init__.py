@@ -42,7 +42,9 @@ def train(
     """
     started = time.monotonic() if started is None else started
     require_extra("train", "training")
-    request = Request(Path(out), model, weights, minutes, epochs, size, flip, seed, resume, overwrite)
+    request = Request(
+        Path(out), model, weights, minutes, epochs, size, flip, seed, resume, overwrite
+    )
     data, val = as_dataset(data), None if val is None else as_dataset(val)
 
     from boxwright.training.run import run

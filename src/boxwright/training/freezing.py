@@ -47,6 +47,10 @@ def freeze(extractor: Extractor, spec: ModelSpec) -> None:
             norm.eval()
             conv = makers.get(id(features))
             if isinstance(conv, nn.Conv2d) and sum(features is read for _, read, _ in calls) == 1:
+                if conv.groups == conv.in_channels and conv.kernel_size[1] > 3:
+                    # On a CPU, the gradient of a wide depthwise kernel costs ten times the layer.
+                    conv.requires_grad_(False)
+                    norm.requires_grad_(False)
                 rest = norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity()
                 extractor.set_submodule(names[conv], FoldedConv(conv, norm))
                 extractor.set_submodule(names[norm], rest)

@@ -78,9 +78,13 @@ class Learner:
             if key.startswith("optimizer/"):
                 _, number, index, slot = key.split("/")
                 optimizer = self._optimizers[int(number)]
-                weight = [p for group in optimizer.param_groups for p in group["params"]][int(index)]
+                weight = [p for group in optimizer.param_groups for p in group["params"]][
+                    int(index)
+                ]
                 # The fused optimiser needs each slot laid out in memory like its weight.
-                laid_out = torch.empty_like(weight).copy_(tensor) if tensor.dim() else tensor.clone()
+                laid_out = (
+                    torch.empty_like(weight).copy_(tensor) if tensor.dim() else tensor.clone()
+                )
                 optimizer.state[weight][slot] = laid_out
 
 
@@ -104,7 +108,11 @@ def _optimizers(network: Network, spec: TrainingSpec) -> list[torch.optim.Optimi
             }
             for inherited in (True, False)
             for kernels in (True, False)
-            if (chosen := [w for w in weights if (w in pretrained, w.dim() > 1) == (inherited, kernels)])
+            if (
+                chosen := [
+                    w for w in weights if (w in pretrained, w.dim() > 1) == (inherited, kernels)
+                ]
+            )
         ]
 
     trained = [weight for weight in network.parameters() if weight.requires_grad]

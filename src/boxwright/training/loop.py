@@ -80,7 +80,9 @@ def fit(
                 saved_at, saved_progress = time.monotonic(), state.progress
                 budget.closing_seconds = saved_at - began
             if stopping:
-                log.warning("Stopped. %s holds the best model so far; --resume carries on.", folder.path)
+                log.warning(
+                    "Stopped. %s holds the best model so far; --resume carries on.", folder.path
+                )
                 raise KeyboardInterrupt
 
 

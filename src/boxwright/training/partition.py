@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from boxwright.core.errors import BoxwrightError, some
-from boxwright.data.checks import usable_pictures
+from boxwright.data.checks import usable_pictures, warn_of
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Sample
 
@@ -14,7 +14,6 @@ log = logging.getLogger(__name__)
 
 _HELD_OUT = 0.15
 _MOST_HELD_OUT = 300
-_PROBLEMS_SHOWN = 50
 
 
 def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, Dataset]:
@@ -25,12 +24,7 @@ def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, D
     elif "val" in data.splits and {"val"} < {sample.split for sample in data} - {"test"}:
         val = usable_pictures(data.split("val"))
     training = usable_pictures(training)
-
-    problems = list(dict.fromkeys(map(str, (*training.problems, *(val.problems if val else ())))))
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        log.warning("%s", problem)
-    if len(problems) > _PROBLEMS_SHOWN:
-        log.warning("%d more problems are not shown", len(problems) - _PROBLEMS_SHOWN)
+    warn_of([*training.problems, *(val.problems if val else ())])
 
     if not any(map(_has_objects, training)):
         raise BoxwrightError(f"{data.source}: the training pictures hold no objects to learn from")
@@ -82,5 +76,7 @@ def _hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     if not held:
         log.warning("Too few pictures to hold any out: validating on the training pictures")
         return data, data
-    log.warning("No validation split: holding out %d of %d pictures (seed %d)", len(held), len(data), seed)
+    log.warning(
+        "No validation split: holding out %d of %d pictures (seed %d)", len(held), len(data), seed
+    )
     return data.having(s for s in data if s not in held), data.having(s for s in data if s in held)

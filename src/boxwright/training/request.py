@@ -76,7 +76,11 @@ class Request:
             spec = presets.override(spec, {"training": {"augment": {"flip": False}}}, "--no-flip")
 
         if parent or self.weights is None:
-            if not parent and (EMBEDDED / INFO).exists() and spec.extractor == read_info(EMBEDDED).spec.extractor:
+            if (
+                not parent
+                and (EMBEDDED / INFO).exists()
+                and spec.extractor == read_info(EMBEDDED).spec.extractor
+            ):
                 parent = EMBEDDED
             return Start(spec, parent, "random" if parent else "imagenet")
         if self.weights == "imagenet":

@@ -36,7 +36,9 @@ def run(request: Request, data: Dataset, val: Dataset | None, started: float) ->
             data, val = partition(data, val, state.seed)
             _check_same_run(request, state, data)
             if state.progress >= 1:
-                log.info("The run in %s is finished; to go further, pass it as --model", folder.path)
+                log.info(
+                    "The run in %s is finished; to go further, pass it as --model", folder.path
+                )
                 return
             network = build_network(state.info.spec, len(data.classes))
         else:

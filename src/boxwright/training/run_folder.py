@@ -1,8 +1,8 @@
 """A run's output folder.
 
-    model.json, model.onnx, weights.safetensors   the best model so far
-    metrics.jsonl                                 one line per validation
-    checkpoint/                                   the latest model, and the state to resume from
+model.json, model.onnx, weights.safetensors   the best model so far
+metrics.jsonl                                 one line per validation
+checkpoint/                                   the latest model, and the state to resume from
 """
 
 from collections.abc import Iterator

@@ -44,7 +44,9 @@ class Validator:
         each = (time.monotonic() - compiled) / timed
 
         if state.validation_pictures is None:
-            affordable = 60 * state.minutes * _SHARE_OF_BUDGET / each if state.minutes else len(data)
+            affordable = (
+                60 * state.minutes * _SHARE_OF_BUDGET / each if state.minutes else len(data)
+            )
             state.validation_pictures = max(_FEWEST_PICTURES, int(affordable))
         if state.validation_pictures < len(data):
             self._data = data.having(samples[: state.validation_pictures])
@@ -70,7 +72,9 @@ class Validator:
         )
         write_model(folder.latest, info, weights, self._graph)
         # The folder, not the run's state, knows the best: a kill may have come between the two.
-        best = not (folder.path / INFO).exists() or result.ap >= read_info(folder.path).metrics["ap"]
+        best = (
+            not (folder.path / INFO).exists() or result.ap >= read_info(folder.path).metrics["ap"]
+        )
         if best:
             write_model(folder.path, info, weights, self._graph)
         return result, best

@@ -87,7 +87,9 @@ def _add(
         found = source.pictures.find(image.file_name, path, split)
         picture = found or source.pictures.expected(image.file_name)
         try:
-            size = (image.width, image.height) if image.width and image.height else read_size(picture)
+            size = (
+                (image.width, image.height) if image.width and image.height else read_size(picture)
+            )
         except PictureError as error:
             into.report(path, f"{error}; left out")
             continue
@@ -95,7 +97,9 @@ def _add(
 
     for index, note in enumerate(document.annotations):
         if note.image_id not in pictures:
-            into.report(path, f"annotation {index} has the unknown image {note.image_id!r}; left out")
+            into.report(
+                path, f"annotation {index} has the unknown image {note.image_id!r}; left out"
+            )
         elif note.category_id not in names:
             raise BoxwrightError(
                 f"{path}: annotation {index} has category {note.category_id!r}, "

@@ -75,7 +75,9 @@ def _read_lists(source: Source) -> dict[Path, dict[str, str | None]]:
         folders = [part.lower() for part in path.parent.parts[-2:]]
         if folders[0] == "imagesets" and folders[-1] != "main":
             continue  # the lists of another task, such as Segmentation
-        home = path.parents[2 - folders.index("imagesets")] if "imagesets" in folders else path.parent
+        home = (
+            path.parents[2 - folders.index("imagesets")] if "imagesets" in folders else path.parent
+        )
         for line in filter(None, map(str.strip, read_text(path).splitlines())):
             entry = PureWindowsPath(line)
             stem = entry.stem if is_picture(Path(line)) or entry.suffix == ".xml" else entry.name

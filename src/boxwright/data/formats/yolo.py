@@ -150,7 +150,11 @@ def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterato
     folders = {picture.parent for picture in labels}
     for picture in sorted({*labels, *(p for p in source.pictures.all() if p.parent in folders)}):
         label_file = labels.get(picture)
-        yield picture, label_file, listed.get(picture) or source.split_by_folder(label_file or picture)
+        yield (
+            picture,
+            label_file,
+            listed.get(picture) or source.split_by_folder(label_file or picture),
+        )
 
 
 def _pair_by_config(
@@ -187,7 +191,9 @@ def _pair_by_config(
         if pictures and not any(labels):
             into.report(place, "none of these pictures has a label file; left out")
             continue
-        yield from ((picture, label, split) for picture, label in zip(pictures, labels, strict=True))
+        yield from (
+            (picture, label, split) for picture, label in zip(pictures, labels, strict=True)
+        )
 
 
 def _lines(path: Path) -> list[str]:

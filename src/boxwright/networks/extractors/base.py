@@ -1,5 +1,6 @@
 """The contract between feature extractors and meta-architectures."""
 
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,11 @@ from boxwright.core.errors import BoxwrightError
 
 Weights = Literal["imagenet", "random"] | Path
 """Where an extractor's first weights come from: the hub, nowhere, or a local file."""
+
+# timm warns that the classifier's weights go unused, which is the point of an extractor.
+logging.getLogger("timm.models._builder").addFilter(
+    lambda record: not record.getMessage().startswith("Unexpected keys")
+)
 
 
 class Extractor(nn.Module):
@@ -40,4 +46,6 @@ def create_timm_model(name: str, weights: Weights, **options: Any) -> Any:
     except Exception as error:  # the hub, the file formats and timm each raise their own kinds
         reason = " ".join(str(error).split())[:300]
         hint = " Offline, pass its weights file as --weights." if weights == "imagenet" else ""
-        raise BoxwrightError(f"cannot build {name} with {weights} weights: {reason}{hint}") from None
+        raise BoxwrightError(
+            f"cannot build {name} with {weights} weights: {reason}{hint}"
+        ) from None

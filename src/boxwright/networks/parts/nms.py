@@ -44,7 +44,9 @@ class _Suppress(torch.autograd.Function):
         kept = [torch.zeros((0, 3), dtype=torch.int64, device=boxes.device)]
         for group, label in (scores > floor).any(dim=2).nonzero().tolist():
             above = (scores[group, label] > floor).nonzero()[:, 0]
-            order = torchvision.ops.nms(boxes[group, above], scores[group, label, above], float(iou))
+            order = torchvision.ops.nms(
+                boxes[group, above], scores[group, label, above], float(iou)
+            )
             rows = above[order[: int(cap)], None]
             kept.append(torch.cat([rows.new_tensor([group, label]).expand(len(rows), 2), rows], 1))
         return torch.cat(kept)
@@ -63,7 +65,9 @@ def suppress(boxes: Tensor, scores: Tensor, limits: Limits, candidates: int | No
     """
     if candidates is not None and candidates < scores.shape[1]:
         scores, best = scores.topk(candidates, dim=1)
-        boxes = boxes[best] if boxes.dim() == 2 else boxes.gather(1, best[..., None].expand(-1, -1, 4))
+        boxes = (
+            boxes[best] if boxes.dim() == 2 else boxes.gather(1, best[..., None].expand(-1, -1, 4))
+        )
     shared = boxes.dim() == 2
     rows = _Suppress.apply(
         boxes[None] if shared else boxes,
