@@ -7,8 +7,12 @@ if TYPE_CHECKING:
     from boxwright.core.detections import Detections
     from boxwright.core.errors import BoxwrightError
     from boxwright.data.dataset import Dataset
-    from boxwright.detection.detector import Detector, load
+    from boxwright.detection.detector import Detector
     from boxwright.evaluation.evaluate import Evaluation, evaluate
+    from boxwright.evaluation.recall import evaluate_proposals
+    from boxwright.importers import import_model
+    from boxwright.models import load, load_proposer
+    from boxwright.proposals import Proposer
     from boxwright.training import train
 
 __version__ = "0.1.0"
@@ -18,8 +22,12 @@ __all__ = [
     "Detections",
     "Detector",
     "Evaluation",
+    "Proposer",
     "evaluate",
+    "evaluate_proposals",
+    "import_model",
     "load",
+    "load_proposer",
     "train",
 ]
 
@@ -30,8 +38,12 @@ _HOMES = {
     "Detections": "core.detections",
     "Detector": "detection.detector",
     "Evaluation": "evaluation.evaluate",
+    "Proposer": "proposals",
     "evaluate": "evaluation.evaluate",
-    "load": "detection.detector",
+    "evaluate_proposals": "evaluation.recall",
+    "import_model": "importers",
+    "load": "models",
+    "load_proposer": "models",
     "train": "training",
 }
 

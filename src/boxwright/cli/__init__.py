@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from boxwright import __version__
-from boxwright.cli import detect, evaluate, models, train
+from boxwright.cli import detect, evaluate, import_model, models, propose, train
 from boxwright.cli.output import REFUSED, StandardErrorHandler, complain
 from boxwright.core.errors import BoxwrightError
 
@@ -19,8 +19,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("detect")(detect.detect)
+app.command("propose")(propose.propose)
 app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
+app.command("import")(import_model.import_model)
 app.command("models")(models.models)
 
 

@@ -5,12 +5,21 @@ from boxwright.cli.output import print_table
 
 def models() -> None:
     """List the trained models and the presets."""
-    from boxwright.core.model_folder import EMBEDDED_NAME
-    from boxwright.core.presets import DESCRIPTIONS
+    from boxwright.core.model_folder import EMBEDDED_NAME, INFO
+    from boxwright.core.presets import PRESETS, RECIPES
+    from boxwright.core.published import LICENCE, PUBLISHED, SOURCE, cache_folder
 
-    print("Trained models, for detect, eval and train:")
-    print_table(
-        [[EMBEDDED_NAME, "ssd on the 20 Pascal VOC classes; embedded"]], left=2, indent="  "
+    trained = [["name", "source", "published COCO AP", "here", "licence"]]
+    trained.append(
+        [EMBEDDED_NAME, "Boxwright", "-", "embedded", "Apache-2.0; trained on Pascal VOC"]
     )
-    print("Presets, for train:")
-    print_table(list(DESCRIPTIONS.items()), left=2, indent="  ")
+    for name, model in PUBLISHED.items():
+        here = "cached" if (cache_folder(name) / INFO).is_file() else "on first use"
+        trained.append([name, SOURCE, f"{model.coco_ap:.3f}", here, LICENCE])
+    print("Trained models, for detect, eval and train:")
+    print_table(trained, left=5, indent="  ")
+
+    presets = [[name, description] for name, (description, _) in PRESETS.items()]
+    presets += [[f"{recipe}:TIMM_NAME", f"{recipe} on any timm network"] for recipe in RECIPES]
+    print("\nPresets, for train:")
+    print_table(presets, left=2, indent="  ")

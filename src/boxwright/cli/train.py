@@ -6,14 +6,14 @@ from typing import Annotated
 
 from typer import Option
 
-from boxwright.cli.options import Data, Format, Images
+from boxwright.cli.options import Data, Format, Images, Out, Overwrite, Proposals
 from boxwright.cli.output import printable
 from boxwright.core.errors import require_extra
 
 
 def train(
     data: Data,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the model.")],
+    out: Out,
     val: Annotated[
         Path | None, Option(metavar="DATA", help="Validation data, if it is a set of its own.")
     ] = None,
@@ -37,7 +37,8 @@ def train(
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="0 by default.")] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on with the run in --out.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model in --out.")] = False,
+    overwrite: Overwrite = False,
+    proposals: Proposals = None,
     images: Images = None,
     format: Format = None,
 ) -> None:
@@ -58,6 +59,7 @@ def train(
         val=None if val is None else Dataset.open(val, images, format=format),
         model=model,
         weights=weights,
+        proposals=proposals,
         minutes=minutes,
         epochs=epochs,
         size=size,

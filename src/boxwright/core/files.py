@@ -39,6 +39,11 @@ def read_text(path: Path) -> str:
         ) from None
 
 
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
 def walk(folder: Path) -> Iterator[Path]:
     """Every file below `folder` in name order, following links, less hidden and system files."""
     seen = set()

@@ -6,8 +6,7 @@ from typing import Any
 import msgspec
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import StrPath, write_bytes
-from boxwright.core.presets import preset
+from boxwright.core.files import write_bytes
 from boxwright.core.specs import Fraction, ModelSpec
 
 FORMAT_VERSION = 1
@@ -33,25 +32,6 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
 class _Version(msgspec.Struct):
     format_version: int
-
-
-def find_model(model: StrPath | None) -> Path:
-    """The folder of a trained model, given by name or path; the embedded one for None."""
-    if model is None:
-        return EMBEDDED
-    folder = Path(model)
-    if (folder / INFO).is_file():
-        return folder
-    if model in (EMBEDDED_NAME, "ssd"):
-        return EMBEDDED
-    if preset(str(model)):
-        raise BoxwrightError(
-            f"{model} is a preset with no trained weights: "
-            f"run boxwright train DATA --model {model} --out DIR, then use DIR"
-        )
-    if folder.exists():
-        raise BoxwrightError(f"{folder}: not a model folder, as it holds no {INFO}")
-    raise BoxwrightError(f"{model}: no such model or folder; boxwright models lists the names")
 
 
 def read_info(folder: Path) -> ModelInfo:

@@ -1,32 +1,54 @@
-"""Named specs, and the ways to derive a spec from one."""
+"""Named specs. Each recipe has its paper's preset and a tuned one, built from the same parts."""
 
-import math
-import tomllib
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
-import msgspec
+from msgspec.structs import replace
 
 from boxwright.core import specs as s
-from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import read_text
+from boxwright.core.anchor_shapes import default_boxes, scales_by_ratios
+from boxwright.core.spec_edits import override
 
 DEFAULT = "ssd"
 
+_SSD = s.SsdSpec(
+    input=s.InputSpec((320, 320)),
+    extractor=s.TimmSpec("mobilenetv3_large_100.ra_in1k"),
+    neck=s.LightPyramidSpec(),
+    head=s.TowerHeadSpec(),
+    anchors=s.AnchorSpec((((32, 32),), ((64, 64),), ((128, 128),))),
+    coder=s.DistanceCoderSpec(),
+    loss=s.QualityLossSpec(),
+    training=s.TrainingSpec(
+        optimizer="muon", extractor_learning_rate=4e-4, frozen_stride=8, frozen_norm=True
+    ),
+)
 
-def default_boxes(
-    sizes: Sequence[float], counts: Sequence[int], steps: Sequence[float]
-) -> s.AnchorSpec:
-    """SSD's anchors: per map two squares, then ratios 2, 1/2, 3 and 1/3, up to its count."""
-    shapes = []
-    for size, larger, count in zip(sizes, sizes[1:], counts, strict=False):
-        between = math.sqrt(size * larger)
-        cell = [(size, size), (between, between)]
-        for root in (math.sqrt(2), math.sqrt(3)):
-            cell += [(size * root, size / root), (size / root, size * root)]
-        shapes.append(tuple(cell[:count]))
-    return s.AnchorSpec(tuple(shapes), tuple(steps))
+# Its first stage is the tuned SSD with one class, so it starts from the embedded model too.
+_FASTER_RCNN = s.FasterRcnnSpec(
+    input=_SSD.input,
+    extractor=_SSD.extractor,
+    neck=_SSD.neck,
+    rpn=s.RpnSpec(
+        anchors=_SSD.anchors,
+        head=s.TowerHeadSpec(class_shortcut=False),
+        coder=_SSD.coder,
+        loss=_SSD.loss,
+        candidates=2000,
+        proposals=100,
+        training_candidates=500,
+        training_proposals=100,
+    ),
+    second_stage=s.SecondStageSpec(
+        crop=s.CropSpec(size=5, samples=1, maps=3, size_at_stride_16=80),
+        trunk=s.TrunkSpec(hidden=(256, 256)),
+        box_per_class=False,
+        class_shortcut=True,
+        objectness_power=0.5,
+        loss=replace(s.SecondStageSpec().loss, samples=48, positive_share=0.5, beta=0.1),
+    ),
+    output=s.OutputSpec(score_floor=0.01, nms_iou=0.5),
+    training=_SSD.training,
+)
 
 
 def _paper_ssd(side: int, extras: Sequence[s.ExtraLayer], anchors: s.AnchorSpec) -> s.SsdSpec:
@@ -49,86 +71,121 @@ def _paper_ssd(side: int, extras: Sequence[s.ExtraLayer], anchors: s.AnchorSpec)
     )
 
 
-PRESETS: dict[str, s.ModelSpec] = {
-    "ssd": s.SsdSpec(
-        input=s.InputSpec((320, 320)),
-        extractor=s.TimmSpec("mobilenetv3_large_100.ra_in1k"),
-        neck=s.LightPyramidSpec(),
-        head=s.TowerHeadSpec(),
-        anchors=s.AnchorSpec((((32, 32),), ((64, 64),), ((128, 128),))),
-        coder=s.DistanceCoderSpec(),
-        loss=s.QualityLossSpec(),
-        training=s.TrainingSpec(
-            optimizer="muon", extractor_learning_rate=4e-4, frozen_stride=8, frozen_norm=True
+SSD300 = _paper_ssd(
+    300,
+    [s.ExtraLayer(512), s.ExtraLayer(256), *[s.ExtraLayer(256, stride=1, padding=0)] * 2],
+    s.AnchorSpec(
+        default_boxes((30, 60, 111, 162, 213, 264, 315), counts=(4, 6, 6, 6, 4, 4)),
+        steps=(8, 16, 32, 64, 100, 300),
+    ),
+)
+
+PAPER_RCNN_TRAINING = s.TrainingSpec(
+    batch_size=1,
+    learning_rate=3e-4,
+    extractor_learning_rate=2e-5,
+    frozen_stride=2,
+    frozen_norm=True,
+    augment=s.AugmentSpec("none"),
+)
+
+_FASTER_RCNN_VGG16 = s.FasterRcnnSpec(
+    input=s.InputSpec((600, 1000), keep_aspect=True),
+    extractor=s.VggSpec(("conv5_3",), l2_normalised=()),
+    neck=None,
+    rpn=s.RpnSpec(
+        # Three sizes at three ratios, rounded as the authors' code rounds them.
+        s.AnchorSpec(
+            (
+                tuple(
+                    (w * z, h * z) for w, h in ((23, 12), (16, 16), (11, 22)) for z in (8, 16, 32)
+                ),
+            ),
+            steps=(16,),
+        ),
+        min_size=16,
+    ),
+    second_stage=s.SecondStageSpec(s.CropSpec("pool"), trunk="extractor"),
+    output=s.OutputSpec(score_floor=0.05, nms_iou=0.3),
+    training=PAPER_RCNN_TRAINING,
+)
+
+
+def _tensorflow_faster_rcnn(units: tuple[int, int, int, int]) -> s.FasterRcnnSpec:
+    """As in the TF Object Detection API's sample configs."""
+    shapes = scales_by_ratios((64, 128, 256, 512), (0.5, 1, 2))
+    return s.FasterRcnnSpec(
+        input=s.InputSpec((600, 1024), keep_aspect=True),
+        extractor=s.ResNetSpec(units),
+        neck=None,
+        rpn=s.RpnSpec(
+            anchors=s.AnchorSpec((shapes,), steps=(16,), offset=0, clip=True),
+            head=s.WindowHeadSpec(activation="relu6"),
+            coder=s.OffsetCoderSpec(),
+            loss=s.SampledLossSpec(ignore_border=False, beta=1, box_weight=2),
+            candidates=100_000,
+            training_proposals=300,
+        ),
+        second_stage=s.SecondStageSpec(
+            crop=s.CropSpec("resize", size=14, max_pool=2),
+            trunk="extractor",
+            loss=replace(s.SecondStageSpec().loss, samples=64, box_weight=2),
+        ),
+        output=s.OutputSpec(nms_iou=0.6, max_detections=300),
+        training=replace(PAPER_RCNN_TRAINING, frozen_stride=4),
+    )
+
+
+# name: (description, spec)
+PRESETS: dict[str, tuple[str, s.ModelSpec]] = {
+    "ssd": ("the default: MobileNetV3 and a light pyramid, tuned for a CPU", _SSD),
+    "ssd300-vgg16": (
+        "the SSD paper's, with 8732 default boxes",
+        SSD300,
+    ),
+    "ssd512-vgg16": (
+        "the SSD paper's, with 24564 default boxes",
+        _paper_ssd(
+            512,
+            [s.ExtraLayer(512), *[s.ExtraLayer(256)] * 3, s.ExtraLayer(256, kernel=4, stride=1)],
+            s.AnchorSpec(
+                default_boxes(
+                    (35.84, 76.8, 153.6, 230.4, 307.2, 384, 460.8, 537.6),
+                    counts=(4, 6, 6, 6, 6, 4, 4),
+                ),
+                steps=(8, 16, 32, 64, 128, 256, 512),
+            ),
         ),
     ),
-    "ssd300-vgg16": _paper_ssd(
-        300,
-        [s.ExtraLayer(512), s.ExtraLayer(256), *[s.ExtraLayer(256, stride=1, padding=0)] * 2],
-        default_boxes(
-            sizes=(30, 60, 111, 162, 213, 264, 315),
-            counts=(4, 6, 6, 6, 4, 4),
-            steps=(8, 16, 32, 64, 100, 300),
-        ),
+    "faster-rcnn": ("two stages on ssd's network, tuned for a CPU", _FASTER_RCNN),
+    "faster-rcnn-vgg16": ("the Faster R-CNN paper's", _FASTER_RCNN_VGG16),
+    "faster-rcnn-resnet50": (
+        "the TF Object Detection API's",
+        _tensorflow_faster_rcnn((3, 4, 6, 3)),
     ),
-    "ssd512-vgg16": _paper_ssd(
-        512,
-        [s.ExtraLayer(512), *[s.ExtraLayer(256)] * 3, s.ExtraLayer(256, kernel=4, stride=1)],
-        default_boxes(
-            sizes=(35.84, 76.8, 153.6, 230.4, 307.2, 384, 460.8, 537.6),
-            counts=(4, 6, 6, 6, 6, 4, 4),
-            steps=(8, 16, 32, 64, 128, 256, 512),
+    "faster-rcnn-resnet101": (
+        "the TF Object Detection API's",
+        _tensorflow_faster_rcnn((3, 4, 23, 3)),
+    ),
+    "fast-rcnn": (
+        "faster-rcnn's second stage alone, on any proposals",
+        s.FastRcnnSpec(
+            input=_SSD.input,
+            extractor=_SSD.extractor,
+            neck=_SSD.neck,
+            second_stage=replace(_FASTER_RCNN.second_stage, objectness_power=0),
+            proposals=1000,
+            output=s.OutputSpec(nms_iou=0.4),
+            training=_SSD.training,
         ),
     ),
 }
-DESCRIPTIONS = {
-    "ssd": "the default: MobileNetV3 and a light pyramid, tuned for a CPU",
-    "ssd300-vgg16": "the SSD paper's, with 8732 default boxes",
-    "ssd512-vgg16": "the SSD paper's, with 24564 default boxes",
-    "ssd:TIMM_NAME": "ssd on any timm network",
-}
-_RECIPES = ("ssd",)
+RECIPES = ("ssd", "faster-rcnn", "fast-rcnn")
 
 
 def preset(name: str) -> s.ModelSpec | None:
     """The spec called `name` or `RECIPE:TIMM_NAME`, if there is one."""
     recipe, _, network = name.partition(":")
-    if recipe in _RECIPES and network:
-        return override(PRESETS[recipe], {"extractor": {"name": network}}, name)
-    return PRESETS.get(name)
-
-
-def read_spec_file(path: Path) -> tuple[str, dict[str, Any]]:
-    """The model that a TOML spec file starts from, and the fields that it changes."""
-    try:
-        changes = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise BoxwrightError(f"{path}: not a TOML spec file: {error}") from None
-    return str(changes.pop("base", DEFAULT)), changes
-
-
-def override(spec: s.ModelSpec, changes: Mapping[str, Any], source: object) -> s.ModelSpec:
-    """`spec` with nested `changes` applied and checked. `source` is named in errors."""
-    try:
-        changed: s.ModelSpec = msgspec.convert(
-            _merge(msgspec.to_builtins(spec), changes), s.ModelSpec
-        )
-    except msgspec.ValidationError as error:
-        raise BoxwrightError(f"{source}: {error}") from None
-    return changed
-
-
-def resized(spec: s.ModelSpec, side: int) -> s.ModelSpec:
-    """`spec` for another input size. Anchors keep their size in pixels, as the weights expect."""
-    changes: dict[str, Any] = {"input": {"size": (side, side)}}
-    if (side, side) != spec.input.size:
-        changes["anchors"] = {"steps": "even"}
-    return override(spec, changes, f"size {side}")
-
-
-def _merge(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
-        return changes
-    if base.keys() >= {"kind"} and changes.get("kind", base["kind"]) != base["kind"]:
-        return changes  # another kind of part has other fields
-    return {**base, **{key: _merge(base.get(key), value) for key, value in changes.items()}}
+    if recipe in RECIPES and network:
+        return override(PRESETS[recipe][1], {"extractor": {"name": network}}, name)
+    return PRESETS[name][1] if name in PRESETS else None

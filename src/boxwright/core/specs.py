@@ -21,7 +21,13 @@ class Spec(Struct, frozen=True, forbid_unknown_fields=True):
 
 class InputSpec(Spec, frozen=True):
     size: tuple[Side, Side]
-    """Height and width that every picture is stretched to."""
+    """The height and width that a picture is stretched to."""
+    keep_aspect: bool = False
+    """Instead, scale it until its short side reaches `size[0]` or its long side `size[1]`."""
+    resize: Literal["smooth", "torchvision"] = "smooth"
+    """"smooth" averages as it reduces. "torchvision" is float bilinear, with sizes rounded down."""
+    pad_to: Count = 1
+    """The normalised picture is padded at the bottom and right to a multiple of this."""
 
 
 # Extractors
@@ -39,7 +45,32 @@ class VggSpec(Spec, frozen=True, tag_field="kind", tag="vgg16"):
     l2_normalised: tuple[str, ...] = ("conv4_3",)
 
 
-ExtractorSpec = TimmSpec | VggSpec
+class ResNetSpec(Spec, frozen=True, tag_field="kind", tag="resnet"):
+    """ResNet-v1 with bottleneck units. Where `layers` ends at block3, block4 is the trunk."""
+
+    units: tuple[Count, Count, Count, Count] = (3, 4, 6, 3)
+    layers: Annotated[tuple[str, ...], Meta(min_length=1)] = ("block3",)
+    """The blocks passed on: any of block1 to block4."""
+    layout: Literal["slim", "torchvision"] = "slim"
+    """Slim strides in a block's last unit, torchvision in its first."""
+    output_stride: Literal[8, 16, 32] = 16
+    """Strides past this one become dilations."""
+    depth_multiplier: Positive = 1.0
+    min_base_depth: Count = 8
+    norm_eps: NonNegative = 1e-5
+
+
+class MobileNetSpec(Spec, frozen=True, tag_field="kind", tag="mobilenet"):
+    """MobileNetV3-Large, with the taps inside it that timm does not offer."""
+
+    layers: Annotated[tuple[str, ...], Meta(min_length=1)]
+    """The layers passed on: any of block1 to block15, blockN.expansion, and final."""
+    reduced_tail: bool = False
+    """Half the channels in the last stage."""
+    norm_eps: NonNegative = 1e-5
+
+
+ExtractorSpec = TimmSpec | VggSpec | ResNetSpec | MobileNetSpec
 
 
 # Necks: from the extractor's maps to those that the heads read
@@ -61,9 +92,18 @@ class ExtraLayer(Spec, frozen=True):
 
 class ExtrasSpec(Spec, frozen=True, tag_field="kind", tag="extras"):
     layers: tuple[ExtraLayer, ...]
+    separable: bool = False
+    """SSDLite's: the larger convolution is depthwise, then pointwise, with batch norm and ReLU6."""
 
 
-NeckSpec = LightPyramidSpec | ExtrasSpec
+class PyramidSpec(Spec, frozen=True, tag_field="kind", tag="pyramid"):
+    """The feature pyramid network, with one coarser map subsampled from its last."""
+
+    channels: Count = 256
+    norm: bool = False
+
+
+NeckSpec = LightPyramidSpec | ExtrasSpec | PyramidSpec | None
 
 
 # Heads
@@ -73,6 +113,17 @@ class ConvHeadSpec(Spec, frozen=True, tag_field="kind", tag="conv"):
     """Each map has its own convolution for boxes and for classes."""
 
     kernel: Count = 3
+    separable: bool = False
+    """SSDLite's: depthwise with batch norm and ReLU6, then pointwise."""
+
+
+class WindowHeadSpec(Spec, frozen=True, tag_field="kind", tag="window"):
+    """The region proposal network's: an n×n window slid over every map, then 1×1 predictors."""
+
+    kernel: Count = 3
+    channels: Count = 512
+    depth: Count = 1
+    activation: Literal["relu", "relu6"] = "relu"
 
 
 class TowerHeadSpec(Spec, frozen=True, tag_field="kind", tag="tower"):
@@ -84,7 +135,7 @@ class TowerHeadSpec(Spec, frozen=True, tag_field="kind", tag="tower"):
     """Add class logits read straight from the extractor's last map, which learn in few steps."""
 
 
-HeadSpec = ConvHeadSpec | TowerHeadSpec
+HeadSpec = ConvHeadSpec | TowerHeadSpec | WindowHeadSpec
 
 
 # Parts
@@ -93,10 +144,17 @@ HeadSpec = ConvHeadSpec | TowerHeadSpec
 class AnchorSpec(Spec, frozen=True):
     shapes: tuple[tuple[tuple[Positive, Positive], ...], ...]
     """For each map, the width and height in input pixels of each anchor of a cell."""
-    steps: tuple[Positive, ...] | Literal["even"] = "even"
-    """Pixels between cells on each map; "even" divides the input among the cells."""
+    steps: tuple[Positive, ...] | Literal["even", "even-whole"] = "even"
+    """Pixels between cells on each map. "even" divides the input among the cells, and
+    "even-whole" rounds that down."""
     offset: float = 0.5
     """The first cell's centre, in steps."""
+    clip: bool = False
+    """Cut anchors to the input."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.steps, tuple) and len(self.steps) != len(self.shapes):
+            raise ValueError("anchors need as many steps as they have maps in shapes")
 
 
 class OffsetCoderSpec(Spec, frozen=True, tag_field="kind", tag="offsets"):
@@ -128,7 +186,27 @@ class QualityLossSpec(Spec, frozen=True, tag_field="kind", tag="quality"):
     box_weight: NonNegative = 2.0
 
 
-LossSpec = MultiboxLossSpec | QualityLossSpec
+class SampledLossSpec(Spec, frozen=True, tag_field="kind", tag="sampled"):
+    """R-CNN's: matching by IoU, a balanced random sample, softmax, smooth L1.
+
+    The defaults are the region proposal network's. Both terms are divided by the sample's size.
+    """
+
+    positive_iou: Fraction = 0.7
+    negative_iou: tuple[Fraction, Fraction] = (0.0, 0.3)
+    """Background lies in this range. What is in neither is ignored."""
+    match_best: bool = True
+    """Each object's best anchors are positive, whatever their IoU."""
+    ignore_border: bool = True
+    """Leave out anchors that cross the picture's border."""
+    samples: Count = 256
+    positive_share: Fraction = 0.5
+    beta: NonNegative = 1 / 9
+    """Where smooth L1 turns from a square to a line."""
+    box_weight: NonNegative = 1.0
+
+
+LossSpec = MultiboxLossSpec | QualityLossSpec | SampledLossSpec
 
 
 class OutputSpec(Spec, frozen=True):
@@ -138,6 +216,64 @@ class OutputSpec(Spec, frozen=True):
     max_detections: Count = 100
     candidates_per_class: Count | None = None
     """How many boxes of each class enter NMS; all by default."""
+
+
+# The two stages of R-CNN
+
+
+class RpnSpec(Spec, frozen=True):
+    anchors: AnchorSpec
+    head: HeadSpec = WindowHeadSpec()
+    coder: CoderSpec = OffsetCoderSpec((1, 1, 1, 1))
+    loss: LossSpec = SampledLossSpec()
+    candidates: Count = 6000
+    """How many of the best anchors enter NMS."""
+    per_map: bool = False
+    """Choose candidates and suppress on each map by itself."""
+    min_size: NonNegative = 1e-3
+    score_floor: Fraction = 0.0
+    nms_iou: Fraction = 0.7
+    proposals: Count = 300
+    training_candidates: Count = 12000
+    training_proposals: Count = 2000
+
+
+class CropSpec(Spec, frozen=True):
+    method: Literal["pool", "align", "unaligned", "resize"] = "align"
+    """RoI pooling, RoIAlign with or without its half-pixel shift, or TF's crop-and-resize."""
+    size: Count = 7
+    samples: Count = 2
+    """RoIAlign's samples along each side of a bin."""
+    max_pool: Count = 1
+    """The kernel and stride of a max pool over the crop."""
+    maps: Count = 1
+    """How many of the finest maps crops are taken from."""
+    size_at_stride_16: Positive = 224
+    """Boxes from this size to twice it are cropped at stride 16, and others in proportion."""
+
+
+class TrunkSpec(Spec, frozen=True):
+    """3×3 convolutions with batch norm, then fully connected layers, by their widths."""
+
+    convs: tuple[Count, ...] = ()
+    hidden: Annotated[tuple[Count, ...], Meta(min_length=1)] = (1024, 1024)
+
+
+class SecondStageSpec(Spec, frozen=True):
+    crop: CropSpec = CropSpec()
+    trunk: TrunkSpec | Literal["extractor"] = TrunkSpec()
+    """"extractor" takes the extractor's own: ResNet's block4, or VGG's fc6 and fc7."""
+    coder: OffsetCoderSpec = OffsetCoderSpec()
+    box_per_class: bool = True
+    class_shortcut: bool = False
+    """Add class logits read from the extractor's last map, averaged over the box."""
+    objectness_power: Fraction = 0.0
+    """Scores are a geometric mean of the class score and, with this weight, the proposal's."""
+    learn_from_truth: bool = True
+    """In training, the labelled boxes are proposals too."""
+    loss: SampledLossSpec = SampledLossSpec(
+        0.5, (0.0, 0.5), False, False, samples=128, positive_share=0.25, beta=1.0
+    )
 
 
 # Training
@@ -185,4 +321,25 @@ class SsdSpec(Spec, frozen=True, tag_field="kind", tag="ssd"):
     training: TrainingSpec = TrainingSpec()
 
 
-ModelSpec = SsdSpec
+class FastRcnnSpec(Spec, frozen=True, tag_field="kind", tag="fast-rcnn"):
+    input: InputSpec
+    extractor: ExtractorSpec
+    neck: NeckSpec
+    second_stage: SecondStageSpec
+    proposals: Count = 2000
+    """How many of the proposer's best boxes are used."""
+    output: OutputSpec = OutputSpec()
+    training: TrainingSpec = TrainingSpec()
+
+
+class FasterRcnnSpec(Spec, frozen=True, tag_field="kind", tag="faster-rcnn"):
+    input: InputSpec
+    extractor: ExtractorSpec
+    neck: NeckSpec
+    rpn: RpnSpec
+    second_stage: SecondStageSpec
+    output: OutputSpec = OutputSpec()
+    training: TrainingSpec = TrainingSpec()
+
+
+ModelSpec = SsdSpec | FastRcnnSpec | FasterRcnnSpec

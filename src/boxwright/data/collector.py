@@ -71,13 +71,22 @@ class Collector:
         rows = rows[self._repair(rows)]
         boxes, classes = rows[:, 2:6].copy(), rows[:, 1].astype(np.int64)
         areas = np.where(np.isnan(rows[:, 6]), geometry.area(boxes), rows[:, 6])
-        columns = (boxes, classes, rows[:, 7] > 0, rows[:, 8] > 0, areas)
+        difficult, crowd = rows[:, 7] > 0, rows[:, 8] > 0
         starts = np.searchsorted(rows[:, 0], np.arange(len(self._pictures) + 1)).tolist()
         return [
             Sample(
-                p.path, p.width, p.height, *(c[start:end] for c in columns), p.split, p.source_id
-            )  # type: ignore[arg-type, call-arg]
-            for p, start, end in zip(self._pictures, starts, starts[1:], strict=False)
+                p.path,
+                p.width,
+                p.height,
+                boxes[own],
+                classes[own],
+                difficult[own],
+                crowd[own],
+                areas[own],
+                p.split,
+                p.source_id,
+            )
+            for p, own in zip(self._pictures, map(slice, starts, starts[1:]), strict=True)
         ]
 
     def _repair(self, rows: geometry.Floats) -> geometry.Flags:
@@ -97,7 +106,10 @@ class Collector:
             "has its corners swapped; put in order": (ordered != given).any(axis=1),
             "reaches outside the picture; cut to fit": overhangs,
         }
-        faults, names = dropped | mended, list(self.classes)
+        faults: dict[str, np.ndarray] = {
+            message: np.asarray(found) for message, found in (*dropped.items(), *mended.items())
+        }
+        names = list(self.classes)
         for row in np.flatnonzero(np.any(list(faults.values()), axis=0)):
             picture = self._pictures[owners[row]]
             corners = ", ".join(f"{value:g}" for value in given[row])

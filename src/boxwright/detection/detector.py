@@ -1,37 +1,29 @@
 """The `Detector`: pictures in, boxes out, on the compiled runtime."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
-
-from boxwright.core import boxes as geometry
 from boxwright.core.detections import Detections
-from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.files import StrPath
+from boxwright.core.errors import BoxwrightError
 from boxwright.core.images import Picture, name_of, read_pixels
-from boxwright.core.model_folder import find_model, read_info
-from boxwright.core.parallel import cores, ordered_map
-from boxwright.engine.preprocess import prepare
+from boxwright.core.specs import FasterRcnnSpec, FastRcnnSpec
+from boxwright.engine.model import CompiledModel, OnError
 from boxwright.engine.runtime import Graph
-
-_MAX_WORKERS = 4  # each holds one picture's activations
-_FEW = 8  # fewer pictures than this do not repay compiling the graph a second time
+from boxwright.proposals import Proposer
 
 
 class Detector:
     """A trained model, ready to run. Get one from `boxwright.load` or `boxwright.train`."""
 
-    def __init__(self, folder: Path, threads: int | None = None) -> None:
-        if threads is not None and threads < 1:
-            raise BoxwrightError(f"threads must be at least 1, not {threads}")
-        self.folder = folder
-        self.info = read_info(folder)
-        self._threads = threads or cores()
-        self._workers = min(self._threads, _MAX_WORKERS)
-        self._graph = Graph(folder, self._threads)
+    def __init__(
+        self, folder: Path, threads: int | None = None, proposer: Proposer | None = None
+    ) -> None:
+        self._model = CompiledModel(folder, threads)
+        self.folder, self.info, self._proposer = folder, self._model.info, proposer
+        if isinstance(self.info.spec, FastRcnnSpec) and proposer is None:
+            raise BoxwrightError(f"{folder}: is a Fast R-CNN, so it needs --proposals")
+        if proposer is not None and not isinstance(self.info.spec, FastRcnnSpec):
+            raise BoxwrightError(f"{folder}: only a Fast R-CNN takes --proposals")
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -47,12 +39,14 @@ class Detector:
         score: float | None = None,
         nms_iou: float | None = None,
         max_detections: int | None = None,
+        max_proposals: int | None = None,
     ) -> Detections:
         """Detect in a path, encoded bytes, a PIL image or an RGB array.
 
         `score` defaults to the threshold chosen in training; 0 keeps all that the model reports.
+        Fewer proposals make a two-stage model faster and less accurate.
         """
-        return self._detect(self._graph, picture, self._limits(score, nms_iou, max_detections))
+        return self._work(score, nms_iou, max_detections, max_proposals)(self._model.graph, picture)
 
     def stream(
         self,
@@ -61,7 +55,8 @@ class Detector:
         score: float | None = None,
         nms_iou: float | None = None,
         max_detections: int | None = None,
-        on_error: Callable[[PictureError], object] | None = None,
+        max_proposals: int | None = None,
+        on_error: OnError = None,
     ) -> Iterator[Detections]:
         """Detect in many pictures, in order, decoding some while others are in the network.
 
@@ -69,73 +64,41 @@ class Detector:
         """
         if isinstance(pictures, str | bytes | Path):
             raise BoxwrightError("stream takes several pictures; call the detector for one")
-        return self._stream(pictures, self._limits(score, nms_iou, max_detections), on_error)
+        work = self._work(score, nms_iou, max_detections, max_proposals)
+        return self._model.stream(work, pictures, on_error)
 
-    def _stream(
+    def _work(
         self,
-        pictures: Iterable[Picture],
-        limits: dict[str, np.ndarray],
-        on_error: Callable[[PictureError], object] | None,
-    ) -> Iterator[Detections]:
-        # A video reader may fill one array again and again.
-        rest = (p.copy() if isinstance(p, np.ndarray) else p for p in pictures)
-        first = list(islice(rest, _FEW))
-        many = len(first) == _FEW and self._workers > 1
-        graph = self._shared_graph if many else self._graph
-
-        def attempt(picture: Picture) -> Detections | PictureError:
-            try:
-                return self._detect(graph, picture, limits)
-            except PictureError as error:
-                return error
-
-        for result in ordered_map(attempt, chain(first, rest), self._workers if many else 0):
-            if isinstance(result, Detections):
-                yield result
-            elif on_error is None:
-                raise result
-            else:
-                on_error(result)
-
-    @cached_property
-    def _shared_graph(self) -> Graph:
-        """Several pictures at once, each on a share of the cores, beats one at a time on all."""
-        return Graph(self.folder, self._threads // self._workers)
-
-    def _limits(
-        self, score: float | None, nms_iou: float | None, max_detections: int | None
-    ) -> dict[str, np.ndarray]:
-        output = self.info.spec.output
-        score = self.info.score_threshold if score is None else score
-        nms_iou = output.nms_iou if nms_iou is None else nms_iou
-        max_detections = output.max_detections if max_detections is None else max_detections
-        for name, value in (("score", score), ("nms_iou", nms_iou)):
-            if not 0 <= value <= 1:
-                raise BoxwrightError(f"{name} must be from 0 to 1, not {value}")
-        if max_detections < 1:
-            raise BoxwrightError(f"max_detections must be at least 1, not {max_detections}")
-        return {
-            "score_floor": np.array([max(score, output.score_floor)], np.float32),
-            "nms_iou": np.array([nms_iou], np.float32),
-            "max_detections": np.array([max_detections], np.int64),
-        }
-
-    def _detect(self, graph: Graph, picture: Picture, limits: dict[str, np.ndarray]) -> Detections:
-        pixels = read_pixels(picture)
-        height, width = pixels.shape[:2]
-        image = prepare(pixels, self.info.spec.input)
-        boxes, scores, classes = graph.run({"image": image, **limits})
-        boxes = geometry.scale(boxes, width / image.shape[3], height / image.shape[2])
-        return Detections(
-            boxes=geometry.clip(boxes, width, height).astype(np.float32, copy=False),
-            scores=scores,
-            labels=[self.classes[index] for index in classes.tolist()],
-            width=width,
-            height=height,
-            image=name_of(picture),
+        score: float | None,
+        nms_iou: float | None,
+        max_detections: int | None,
+        max_proposals: int | None,
+    ) -> Callable[[Graph, Picture], Detections]:
+        """Check the settings, and return what detects with them."""
+        spec = self.info.spec
+        for name, share in (("score", score), ("nms_iou", nms_iou)):
+            if share is not None and not 0 <= share <= 1:
+                raise BoxwrightError(f"{name} must be from 0 to 1, not {share}")
+        for name, count in (("max_detections", max_detections), ("max_proposals", max_proposals)):
+            if count is not None and not 1 <= count <= 1_000_000:
+                raise BoxwrightError(f"{name} must be from 1 to 1000000, not {count}")
+        if max_proposals and not isinstance(spec, FasterRcnnSpec | FastRcnnSpec):
+            raise BoxwrightError(f"{self.folder}: has one stage, so max_proposals does not apply")
+        limits = self._model.limits(
+            max(self.info.score_threshold if score is None else score, spec.output.score_floor),
+            spec.output.nms_iou if nms_iou is None else nms_iou,
+            max_detections or spec.output.max_detections,
+            max_proposals or spec.rpn.proposals if isinstance(spec, FasterRcnnSpec) else None,
         )
 
+        def detect(graph: Graph, picture: Picture) -> Detections:
+            pixels, name, inputs = read_pixels(picture), name_of(picture), dict(limits)
+            if self._proposer and isinstance(spec, FastRcnnSpec):
+                top = max_proposals or spec.proposals
+                inputs["proposals"] = self._proposer.propose(pixels, name, top).boxes
+            found = self._model.run(graph, pixels, inputs)
+            labels = [self.classes[index] for index in found["classes"].tolist()]
+            height, width = pixels.shape[:2]
+            return Detections(found["boxes"], found["scores"], labels, width, height, name)
 
-def load(model: StrPath | None = None, *, threads: int | None = None) -> Detector:
-    """Open a model folder or a named model; the embedded one by default."""
-    return Detector(find_model(model), threads)
+        return detect

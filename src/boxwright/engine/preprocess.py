@@ -1,5 +1,6 @@
 """From a picture to a network's input. Training and detection resize by the same rule."""
 
+import math
 from typing import cast
 
 import cv2
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from boxwright.core.images import Pixels
 from boxwright.core.specs import InputSpec
+
+_SMALLEST = 32  # a sliver of a picture still gets a cell on every map
 
 
 def resize(pixels: Pixels, height: int, width: int) -> Pixels:
@@ -26,6 +29,21 @@ def resize(pixels: Pixels, height: int, width: int) -> Pixels:
         pixels = cast(Pixels, cv2.resize(pixels, halved))
 
 
+def input_size(spec: InputSpec, rows: int, columns: int) -> tuple[int, int]:
+    """The height and width that a picture is given for the network."""
+    if not spec.keep_aspect:
+        return spec.size
+    scale = min(spec.size[0] / min(rows, columns), spec.size[1] / max(rows, columns))
+    whole = math.floor if spec.resize == "torchvision" else round
+    least = 1 if spec.pad_to >= _SMALLEST else _SMALLEST
+    return max(least, whole(rows * scale)), max(least, whole(columns * scale))
+
+
 def prepare(pixels: Pixels, spec: InputSpec) -> NDArray[np.float32]:
     """The graph's `image` input: 1×3×H×W, RGB from 0 to 255."""
-    return resize(pixels, *spec.size).transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    height, width = input_size(spec, *pixels.shape[:2])
+    if spec.resize == "smooth":
+        resized: np.ndarray = resize(pixels, height, width)
+    else:
+        resized = cv2.resize(pixels.astype(np.float32), (width, height))
+    return resized.transpose(2, 0, 1)[None].astype(np.float32, order="C")

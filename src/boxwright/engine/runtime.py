@@ -35,7 +35,7 @@ class Graph:
             raise BoxwrightError(
                 f"{folder}: the model is incomplete or damaged: {reason}"
             ) from None
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
-    def run(self, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        outputs: list[NDArray[Any]] = self._session.run(None, inputs)
-        return outputs
+    def run(self, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from boxwright.core.boxes import Floats
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import read_text
+from boxwright.core.records import ByPictureName, Entry, parse_records
 from boxwright.data.dataset import Dataset
 from boxwright.data.formats import coco
 from boxwright.data.sample import Sample
@@ -18,18 +19,7 @@ from boxwright.data.sample import Sample
 log = logging.getLogger(__name__)
 
 
-class _Detection(msgspec.Struct, gc=False):
-    box: tuple[float, float, float, float]
-    label: str
-    score: float
-
-
-class _Line(msgspec.Struct):
-    image: str
-    detections: list[_Detection]
-
-
-_Entry = tuple[Sample | None, object, list[_Detection]]  # the picture, as named, what is in it
+_Found = tuple[Sample | None, object, list[Entry]]  # the picture, as named, what is in it
 
 
 def read_detections(
@@ -38,7 +28,7 @@ def read_detections(
     """Boxes, scores and labels for each picture of `part`, which is some of `data`."""
     if not path.is_file():
         raise BoxwrightError(f"{path}: no such detections file")
-    found: dict[Sample, list[_Detection]] = defaultdict(list)
+    found: dict[Sample, list[Entry]] = defaultdict(list)
     strangers = {}
     for sample, name, detections in _entries(path, _Pictures(data, part), data):
         if sample is None:
@@ -65,11 +55,8 @@ class _Pictures:
     """Finds a data set's picture by id or by name; those being scored have first claim."""
 
     def __init__(self, data: Dataset, part: Dataset) -> None:
-        self._scored = set(part)
         self._by_id = {str(s.source_id): s for s in (*data, *part) if s.source_id is not None}
-        self._by_stem = defaultdict(list)
-        for sample in data:
-            self._by_stem[sample.path.stem].append(sample)
+        self.named = ByPictureName((str(s.path), s) for s in (*part, *data)).get
 
     def with_id(self, source_id: coco.Id) -> Sample | None:
         """Where the data has no ids, results name a picture by its stem."""
@@ -77,19 +64,9 @@ class _Pictures:
             return self._by_id.get(str(source_id))
         return self.named(f"{source_id}.jpg")
 
-    def named(self, name: str) -> Sample | None:
-        written = PureWindowsPath(name)
 
-        def likeness(sample: Sample) -> tuple[list[bool], bool]:
-            pairs = zip(reversed(sample.path.parts), reversed(written.parts), strict=False)
-            return [ours == theirs for ours, theirs in pairs], sample in self._scored
-
-        return max(self._by_stem.get(written.stem, ()), key=likeness, default=None)
-
-
-def _entries(path: Path, pictures: _Pictures, data: Dataset) -> Iterator[_Entry]:
+def _entries(path: Path, pictures: _Pictures, data: Dataset) -> Iterator[_Found]:
     text = read_text(path)
-    place = str(path)
     try:
         if text.lstrip().startswith("["):
             names = {str(key): name for key, name in data.class_ids.items()}
@@ -107,19 +84,16 @@ def _entries(path: Path, pictures: _Pictures, data: Dataset) -> Iterator[_Entry]
                 name = files.get(note.image_id, str(note.image_id))
                 yield pictures.named(name), name, [_from_coco(note, names, path)]
         else:
-            for number, line in enumerate(text.split("\n"), start=1):
-                if line.strip():
-                    place = f"{path}, line {number}"
-                    record = msgspec.json.decode(line, type=_Line)
-                    yield pictures.named(record.image), record.image, record.detections
+            for record in parse_records(text.split("\n"), path):
+                yield pictures.named(record.image), record.image, record.detections
     except msgspec.DecodeError as error:
-        raise BoxwrightError(f"{place}: not a detections file: {error}") from None
+        raise BoxwrightError(f"{path}: not a detections file: {error}") from None
 
 
-def _from_coco(note: coco.Annotation, names: dict[str, str], path: Path) -> _Detection:
+def _from_coco(note: coco.Annotation, names: dict[str, str], path: Path) -> Entry:
     if note.score is None:
         raise BoxwrightError(f"{path}: its boxes have no score, so they are not detections")
     if str(note.category_id) not in names:
         raise BoxwrightError(f"{path}: the data set has no class with the id {note.category_id}")
     x, y, width, height = note.bbox
-    return _Detection((x, y, x + width, y + height), names[str(note.category_id)], note.score)
+    return Entry((x, y, x + width, y + height), names[str(note.category_id)], note.score)

@@ -12,7 +12,7 @@ from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import StrPath
 from boxwright.data.checks import refuse_missing_pictures, warn_of
 from boxwright.data.dataset import Dataset, as_dataset
-from boxwright.detection.detector import Detector, load
+from boxwright.detection.detector import Detector
 from boxwright.evaluation.coco_metrics import COCO_CAP, coco_curves, mean
 from boxwright.evaluation.detections_file import read_detections
 from boxwright.evaluation.predictions import Prediction, prediction
@@ -59,33 +59,41 @@ class Evaluation:
 
 
 def evaluate(
-    model: Detector | StrPath | None,
+    detector: Detector | None,
     data: Dataset | StrPath,
     *,
     split: str | None = None,
     detections: StrPath | None = None,
 ) -> Evaluation:
-    """Score a model, or with `model=None` a `detections` file.
+    """Score a model, or with `detector=None` a `detections` file.
 
     Without `split`, it takes the validation split if there is one, else every picture.
     """
-    if (model is None) == (detections is None):
+    if (detector is None) == (detections is None):
         raise BoxwrightError("give either a model or a detections file to evaluate")
-    data = as_dataset(data)
-    split = split or ("val" if "val" in data.splits else "all")
-    part = data.split(split)
-    warn_of(data.problems)
-    if detections is None:
-        detector = model if isinstance(model, Detector) else load(model)
+    if not isinstance(detector, Detector | None):
+        raise BoxwrightError(f"evaluate takes a detector: pass boxwright.load({detector!r})")
+    data, part, split = choose_split(data, split)
+    if detector is not None:
         _compare_classes(detector.classes, data, "the model")
         refuse_missing_pictures(part)
         return score(part, predict(detector, part), split)
+    assert detections is not None
     found = read_detections(Path(detections), data, part)
     labels = sorted({label for _, _, labels in found for label in labels})
     if labels:
         _compare_classes(labels, data, "the detections file")
     numbers = match_classes(labels, data.classes)
     return score(part, [prediction(*entry, numbers) for entry in found], split)
+
+
+def choose_split(data: Dataset | StrPath, split: str | None) -> tuple[Dataset, Dataset, str]:
+    """The whole data set, the part of it to score, and that part's name."""
+    data = as_dataset(data)
+    split = split or ("val" if "val" in data.splits else "all")
+    part = data.split(split)
+    warn_of(data.problems)
+    return data, part, split
 
 
 def predict(detector: Detector, data: Dataset) -> list[Prediction]:

@@ -1,23 +1,30 @@
 """Networks from specs and from model folders."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor, nn
 
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import WEIGHTS, read_info
-from boxwright.core.specs import ModelSpec
+from boxwright.core.specs import FastRcnnSpec, ModelSpec, SsdSpec
 from boxwright.networks.extractors import Weights
+from boxwright.networks.fast_rcnn import FastRcnn
+from boxwright.networks.faster_rcnn import FasterRcnn
 from boxwright.networks.network import Network
 from boxwright.networks.parts.predictors import ClassRows
 from boxwright.networks.ssd import Ssd
 
 
 def build_network(spec: ModelSpec, classes: int, weights: Weights = "random") -> Network:
-    return Ssd(spec, classes, weights)
+    if isinstance(spec, SsdSpec):
+        return Ssd(spec, classes, weights)
+    if isinstance(spec, FastRcnnSpec):
+        return FastRcnn(spec, classes, weights)
+    return FasterRcnn(spec, classes, weights)
 
 
 def load_network(folder: Path) -> Network:
@@ -32,23 +39,27 @@ def load_network(folder: Path) -> Network:
     return network.eval()
 
 
-def inherit(network: Network, classes: Sequence[str], folder: Path) -> list[str]:
+def inherit(network: Network, classes: Sequence[str], folder: Path) -> None:
     """Start `network` from a saved model, keeping the rows of classes whose names match.
 
-    Returns the names of the tensors that had no counterpart and stay as they were.
+    Layers that the saved model lacks, or has in another shape, stay as they are.
     """
     source = load_network(folder)
+    if isinstance(source, Ssd) and isinstance(network, FasterRcnn):
+        # An SSD's head already knows where objects are.
+        _copy_matching(network.rpn.head, source.head.state_dict())
     matched = match_classes(classes, read_info(folder).classes)
-    rows = [matched.get(name) for name in classes]
-
-    mine, theirs = network.state_dict(), source.state_dict()
-    modules = dict(source.named_modules())
+    weights, modules = source.state_dict(), dict(source.named_modules())
     for name, layer in network.named_modules():
-        if isinstance(layer, ClassRows):
+        if isinstance(layer, ClassRows) and not name.startswith("rpn."):  # its class is "object"
             old = modules.get(name)
-            theirs = {key: value for key, value in theirs.items() if not key.startswith(f"{name}.")}
             if isinstance(old, ClassRows) and layer.fits(old):
-                layer.copy_rows(old, rows)
-                theirs |= layer.state_dict(prefix=f"{name}.")
-    shared = {k: v for k, v in theirs.items() if k in mine and mine[k].shape == v.shape}
-    return list(network.load_state_dict(shared, strict=False).missing_keys)
+                layer.copy_rows(old, [matched.get(label) for label in classes])
+            weights |= layer.state_dict(prefix=f"{name}.")
+    _copy_matching(network, weights)
+
+
+def _copy_matching(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    shapes = {name: tensor.shape for name, tensor in module.state_dict().items()}
+    fitting = {name: tensor for name, tensor in weights.items() if shapes.get(name) == tensor.shape}
+    module.load_state_dict(fitting, strict=False)

@@ -16,7 +16,7 @@ from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import WEIGHTS
 from boxwright.core.specs import ModelSpec
 from boxwright.networks.network import Network
-from boxwright.networks.parts.nms import Found, Limits
+from boxwright.networks.parts.nms import Limits
 
 _OPSET = 17
 
@@ -26,8 +26,9 @@ class _Detect(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor, *limits: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.network.detect(image, Limits(*limits)))
+    def forward(self, image: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+        count = len(Limits._fields)
+        return tuple(self.network.detect(image, Limits(*inputs[:count]), *inputs[count:]))
 
 
 def export_weights(network: Network) -> bytes:
@@ -38,22 +39,27 @@ def export_weights(network: Network) -> bytes:
 def export_graph(network: Network, spec: ModelSpec) -> bytes:
     """The content of `model.onnx`, for any weights of this network."""
     buffer = io.BytesIO()
-    inputs = ["image", *Limits._fields]
+    image = torch.zeros(1, 3, *spec.input.size)
+    inputs = {"image": image, **Limits.of(spec.output)._asdict(), **network.extra_inputs()}
+    varying = {name: {0: f"{name}_count"} for name in network.outputs}
+    varying |= {name: {0: "given"} for name, example in inputs.items() if example.dim() == 2}
+    if spec.input.keep_aspect:
+        varying["image"] = {2: "height", 3: "width"}
     # The tracing exporter takes a tenth of the time of its successor, and warns at length.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         try:
             torch.onnx.export(
                 _Detect(network).eval(),
-                (torch.zeros(1, 3, *spec.input.size), *Limits.of(spec.output)),
+                tuple(inputs.values()),
                 buffer,  # type: ignore[arg-type]
                 dynamo=False,
                 opset_version=_OPSET,
                 export_params=False,
                 keep_initializers_as_inputs=True,  # or weights that are equal now would be merged
                 do_constant_folding=False,
-                input_names=inputs,
-                output_names=list(Found._fields),
-                dynamic_axes={name: {0: "detections"} for name in Found._fields},
+                input_names=list(inputs),
+                output_names=list(network.outputs),
+                dynamic_axes=varying,
             )
         except (RuntimeError, AssertionError) as error:
             height, width = spec.input.size

@@ -3,15 +3,39 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.specs import ConvHeadSpec, HeadSpec, TowerHeadSpec
-from boxwright.networks.parts.layers import norm_relu, separable
-from boxwright.networks.parts.predictors import ClassConv, box_conv
+from boxwright.core.specs import AnchorSpec, ConvHeadSpec, HeadSpec, TowerHeadSpec, WindowHeadSpec
+from boxwright.networks.necks import Features
+from boxwright.networks.parts.anchors import tile_anchors
+from boxwright.networks.parts.layers import enlarge, lite_conv, norm_relu, separable
+from boxwright.networks.parts.predictors import ClassConv, box_conv, per_anchor, zeroed
 
 Outputs = list[tuple[Tensor, Tensor]]
+
+
+class Dense(NamedTuple):
+    """A head's outputs for B pictures and N anchors."""
+
+    codes: Tensor
+    logits: Tensor
+    anchors: Tensor
+
+    @classmethod
+    def joined(cls, levels: Sequence["Dense"]) -> "Dense":
+        return cls(*(torch.cat(parts, dim=-2) for parts in zip(*levels, strict=True)))
+
+
+def predict(head: nn.Module, features: Features, anchors: AnchorSpec) -> list[Dense]:
+    """Run a head on every map."""
+    outputs = head(features.maps, features.deepest)
+    tiled = tile_anchors(anchors, features.canvas, features.maps)
+    return [
+        Dense(per_anchor(codes, len(shapes)), per_anchor(logits, len(shapes)), boxes)
+        for (codes, logits), shapes, boxes in zip(outputs, anchors.shapes, tiled, strict=True)
+    ]
 
 
 class Layout(NamedTuple):
@@ -21,21 +45,36 @@ class Layout(NamedTuple):
     """Of each of the neck's maps."""
     deepest: int
     """The channels of the extractor's last map."""
-    anchors: Sequence[int]
+    anchors: AnchorSpec
     classes: int
     background: bool
 
+    @property
+    def counts(self) -> list[int]:
+        """Anchors per cell, on each map."""
+        return [len(shapes) for shapes in self.anchors.shapes]
+
+    def shared_width(self) -> int:
+        if len(set(self.channels)) > 1 or len(set(self.counts)) > 1:
+            raise BoxwrightError("this head needs the same channels and anchor count on all maps")
+        return self.channels[0]
+
     def class_conv(self, channels: int, kernel: int, level: int = 0) -> ClassConv:
-        return ClassConv(channels, kernel, self.anchors[level], self.classes, self.background)
+        return ClassConv(channels, kernel, self.counts[level], self.classes, self.background)
 
 
 class ConvHead(nn.Module):
     def __init__(self, spec: ConvHeadSpec, layout: Layout) -> None:
         super().__init__()
         self.boxes, self.classes = nn.ModuleList(), nn.ModuleList()
+        kernel = 1 if spec.separable else spec.kernel
         for level, channels in enumerate(layout.channels):
-            self.boxes.append(box_conv(channels, spec.kernel, layout.anchors[level]))
-            self.classes.append(layout.class_conv(channels, spec.kernel, level))
+            for predictors, last in (
+                (self.boxes, box_conv(channels, kernel, layout.counts[level])),
+                (self.classes, layout.class_conv(channels, kernel, level)),
+            ):
+                depthwise = [lite_conv(channels, channels, spec.kernel)] if spec.separable else []
+                predictors.append(nn.Sequential(*depthwise, last))
 
     def forward(self, maps: Sequence[Tensor], deepest: Tensor) -> Outputs:
         return [(self.boxes[level](m), self.classes[level](m)) for level, m in enumerate(maps)]
@@ -46,19 +85,14 @@ class TowerHead(nn.Module):
 
     def __init__(self, spec: TowerHeadSpec, layout: Layout) -> None:
         super().__init__()
-        if len(set(layout.channels)) > 1 or len(set(layout.anchors)) > 1:
-            raise BoxwrightError(
-                "a tower head needs the same channels and anchor count on all maps"
-            )
-        width, levels = layout.channels[0], len(layout.channels)
+        width, levels = layout.shared_width(), len(layout.channels)
         self.convs = nn.ModuleList(separable(width, width, spec.kernel) for _ in range(spec.depth))
         self.norms = nn.ModuleList(norm_relu(width) for _ in range(levels * spec.depth))
-        self.boxes = box_conv(width, 1, layout.anchors[0])
+        self.boxes = box_conv(width, 1, layout.counts[0])
         self.classes = layout.class_conv(width, 1)
-        self.shortcut = layout.class_conv(layout.deepest, 1) if spec.class_shortcut else None
-        if self.shortcut is not None:
-            for parameter in self.shortcut.parameters():
-                nn.init.zeros_(parameter)
+        self.shortcut = (
+            zeroed(layout.class_conv(layout.deepest, 1)) if spec.class_shortcut else None
+        )
 
     def forward(self, maps: Sequence[Tensor], deepest: Tensor) -> Outputs:
         hint = None if self.shortcut is None else self.shortcut(deepest)
@@ -68,10 +102,32 @@ class TowerHead(nn.Module):
                 features = self.norms[index](conv(features))
             logits = self.classes(features)
             if hint is not None:
-                logits = logits + functional.interpolate(hint, size=features.shape[2:])
+                logits = logits + enlarge(hint, like=features)
             outputs.append((self.boxes(features), logits))
         return outputs
 
 
+class WindowHead(nn.Module):
+    def __init__(self, spec: WindowHeadSpec, layout: Layout) -> None:
+        super().__init__()
+        self.window = nn.Sequential()
+        for before in (layout.shared_width(), *[spec.channels] * (spec.depth - 1)):
+            conv = nn.Conv2d(before, spec.channels, spec.kernel, padding=spec.kernel // 2)
+            nn.init.normal_(conv.weight, std=0.01)
+            self.window.extend([conv, nn.ReLU() if spec.activation == "relu" else nn.ReLU6()])
+        self.boxes = box_conv(spec.channels, 1, layout.counts[0])
+        self.classes = layout.class_conv(spec.channels, 1)
+
+    def forward(self, maps: Sequence[Tensor], deepest: Tensor) -> Outputs:
+        return [(self.boxes(hidden), self.classes(hidden)) for hidden in map(self.window, maps)]
+
+
 def build_head(spec: HeadSpec, layout: Layout) -> nn.Module:
+    if len(layout.counts) != len(layout.channels):
+        raise BoxwrightError(
+            f"anchors.shapes lists {len(layout.counts)} maps, "
+            f"but the extractor and neck give {len(layout.channels)}"
+        )
+    if isinstance(spec, WindowHeadSpec):
+        return WindowHead(spec, layout)
     return ConvHead(spec, layout) if isinstance(spec, ConvHeadSpec) else TowerHead(spec, layout)

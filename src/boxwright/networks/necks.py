@@ -1,29 +1,42 @@
 """Necks turn an extractor's maps into those that the heads read."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional
 
-from boxwright.core.specs import ExtrasSpec, LightPyramidSpec, NeckSpec
-from boxwright.networks.parts.layers import norm_relu, separable
+from boxwright.core.specs import ExtrasSpec, LightPyramidSpec, NeckSpec, PyramidSpec
+from boxwright.networks.parts.layers import conv_norm, enlarge, lite_conv, norm_relu, separable
+
+
+class Features(NamedTuple):
+    maps: list[Tensor]
+    """The neck's, finest first."""
+    deepest: Tensor
+    """The extractor's last map."""
+    canvas: Tensor
+    """The padded input that they cover."""
 
 
 class Neck(nn.Module):
-    channels: tuple[int, ...]
+    """Passes the maps on as they are."""
+
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__()
+        self.channels = tuple(channels)
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        return list(maps)
 
 
 class LightPyramid(Neck):
     """A top-down feature pyramid made of separable convolutions."""
 
     def __init__(self, spec: LightPyramidSpec, channels: Sequence[int]) -> None:
-        super().__init__()
         width = spec.channels
-        self.channels = (width,) * len(channels)
-        self.laterals = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(before, width, 1, bias=False), nn.BatchNorm2d(width))
-            for before in channels
-        )
+        super().__init__([width] * len(channels))
+        self.laterals = nn.ModuleList(conv_norm(before, width, 1) for before in channels)
         self.blends = nn.ModuleList(
             nn.Sequential(separable(width, width, spec.kernel), norm_relu(width)) for _ in channels
         )
@@ -33,28 +46,55 @@ class LightPyramid(Neck):
         for level in reversed(range(len(maps))):
             features = self.laterals[level](maps[level])
             if levels:
-                features = features + functional.interpolate(levels[0], size=features.shape[2:])
+                features = features + enlarge(levels[0], like=features)
             levels.insert(0, self.blends[level](features))
         return levels
+
+
+class Pyramid(Neck):
+    """The feature pyramid network of Lin et al."""
+
+    def __init__(self, spec: PyramidSpec, channels: Sequence[int]) -> None:
+        super().__init__([spec.channels] * (len(channels) + 1))
+
+        def conv(before: int, kernel: int) -> nn.Module:
+            if spec.norm:
+                return conv_norm(before, spec.channels, kernel)
+            return nn.Conv2d(before, spec.channels, kernel, padding=kernel // 2)
+
+        self.laterals = nn.ModuleList(conv(before, 1) for before in channels)
+        self.blends = nn.ModuleList(conv(spec.channels, 3) for _ in channels)
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        sums = [lateral(features) for lateral, features in zip(self.laterals, maps, strict=True)]
+        for level in reversed(range(len(sums) - 1)):
+            sums[level] = sums[level] + enlarge(sums[level + 1], like=sums[level])
+        levels = [blend(features) for blend, features in zip(self.blends, sums, strict=True)]
+        return [*levels, functional.max_pool2d(levels[-1], 1, stride=2)]
 
 
 class Extras(Neck):
     """SSD's extra feature layers: ever coarser maps, each made from the one before."""
 
     def __init__(self, spec: ExtrasSpec, channels: Sequence[int]) -> None:
-        super().__init__()
-        self.channels = (*channels, *(layer.channels for layer in spec.layers))
-        self.layers = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(before, extra.channels // 2, 1),
-                nn.ReLU(inplace=True),
-                nn.Conv2d(
-                    extra.channels // 2, extra.channels, extra.kernel, extra.stride, extra.padding
-                ),
-                nn.ReLU(inplace=True),
-            )
-            for before, extra in zip(self.channels[len(channels) - 1 :], spec.layers, strict=False)
-        )
+        super().__init__([*channels, *(layer.channels for layer in spec.layers)])
+        self.layers = nn.ModuleList()
+        for before, extra in zip(self.channels[len(channels) - 1 :], spec.layers, strict=False):
+            half = extra.channels // 2
+            if spec.separable:
+                layer = nn.Sequential(
+                    lite_conv(before, half, 1),
+                    lite_conv(half, half, extra.kernel, extra.stride),
+                    lite_conv(half, extra.channels, 1),
+                )
+            else:
+                layer = nn.Sequential(
+                    nn.Conv2d(before, half, 1),
+                    nn.ReLU(inplace=True),
+                    nn.Conv2d(half, extra.channels, extra.kernel, extra.stride, extra.padding),
+                    nn.ReLU(inplace=True),
+                )
+            self.layers.append(layer)
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
                 nn.init.xavier_uniform_(module.weight)
@@ -69,4 +109,6 @@ class Extras(Neck):
 def build_neck(spec: NeckSpec, channels: Sequence[int]) -> Neck:
     if isinstance(spec, LightPyramidSpec):
         return LightPyramid(spec, channels)
-    return Extras(spec, channels)
+    if isinstance(spec, PyramidSpec):
+        return Pyramid(spec, channels)
+    return Neck(channels) if spec is None else Extras(spec, channels)

@@ -7,6 +7,8 @@ from boxwright.core.errors import require_extra
 from boxwright.core.files import StrPath
 from boxwright.data.dataset import Dataset, as_dataset
 from boxwright.detection.detector import Detector
+from boxwright.models import as_proposer
+from boxwright.proposals import Proposer
 from boxwright.training.request import Request
 
 
@@ -17,6 +19,7 @@ def train(
     val: Dataset | StrPath | None = None,
     model: StrPath | None = None,
     weights: StrPath | None = None,
+    proposals: Proposer | StrPath | None = None,
     minutes: float | None = None,
     epochs: int | None = None,
     size: int | None = None,
@@ -32,6 +35,7 @@ def train(
         val: Validation data. By default the data's own split, or else a part held out.
         model: A preset, `RECIPE:TIMM_NAME`, a spec file, or a model to fine-tune.
         weights: Start a preset from its extractor's weights alone: "imagenet", "random" or a file.
+        proposals: For a Fast R-CNN: a proposer, a proposals file or a Faster R-CNN's folder.
         minutes: The time for the whole call; 5 unless `epochs` is given.
         epochs: A number of passes over the data, instead of a time.
         size: The input's side in pixels.
@@ -49,5 +53,6 @@ def train(
 
     from boxwright.training.run import run
 
-    run(request, data, val, started)
-    return Detector(request.out)
+    proposer = as_proposer(proposals)
+    run(request, data, val, proposer, started)
+    return Detector(request.out, proposer=proposer)

@@ -62,7 +62,8 @@ def jitter(
         return _recolour(_zoomed(view, size, size, spec, rng), spec.colour, rng)
     x, y = (int(side * rng.uniform(0.3, 0.7)) for side in (width, height))
     pixels = np.empty((height, width, 3), np.uint8)
-    boxes, classes = [], []
+    boxes: list[Floats] = []
+    classes = []
     for top, bottom in ((0, y), (y, height)):
         for left, right in ((0, x), (x, width)):
             smaller = (round(0.7 * height), round(0.7 * width))

@@ -12,16 +12,18 @@ from torch import Tensor
 from boxwright.core import boxes as geometry
 from boxwright.core.errors import PictureError
 from boxwright.core.images import read_pixels
-from boxwright.core.specs import AugmentSpec, ModelSpec
+from boxwright.core.specs import AugmentSpec, FastRcnnSpec, ModelSpec
 from boxwright.data.dataset import Dataset
-from boxwright.engine.preprocess import resize
+from boxwright.engine.preprocess import input_size, resize
 from boxwright.networks.parts.losses import Target
+from boxwright.proposals import Proposer
 from boxwright.training import augment
 from boxwright.training.augment import View
 from boxwright.training.augment_ssd import paper_ssd
 
 log = logging.getLogger(__name__)
 
+_PROPOSAL = -1  # proposals ride through augmentation as boxes of this class
 _CACHE_BYTES = 1 << 30
 _FULL_SIZE_FROM = 0.7  # of the run
 _MOSAIC_UNTIL = 0.85  # the run ends on pictures like those that it will be used on
@@ -34,8 +36,12 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    def __init__(self, data: Dataset, spec: ModelSpec, seed: int) -> None:
+    def __init__(
+        self, data: Dataset, spec: ModelSpec, seed: int, proposer: Proposer | None = None
+    ) -> None:
         self._data, self._spec, self._seed = data, spec, seed
+        self._proposer = proposer
+        self._proposals: dict[int, geometry.Floats] = {}
         self.size = min(spec.training.batch_size, max(2, len(data)))
         self.per_epoch = len(data) / self.size
         self._cache: dict[int, View] = {}
@@ -47,11 +53,12 @@ class Batches:
         if progress > _MOSAIC_UNTIL:
             spec = msgspec.structs.replace(spec, mosaic=0)
         indices = self._indices(step)
-        views = [self._view(index, self._input_size(progress), spec, rng) for index in indices]
-        images = torch.from_numpy(np.stack([view.pixels for view in views]))
+        views = [self._view(index, progress, spec, rng) for index in indices]
+        height, width = np.max([view.pixels.shape[:2] for view in views], axis=0).tolist()
+        pixels = np.stack([augment.window(view, 0, 0, width, height).pixels for view in views])
         return Batch(
-            images.permute(0, 3, 1, 2).float(),  # channels last in memory
-            [Target(torch.tensor(v.boxes).float(), torch.tensor(v.classes)) for v in views],
+            torch.from_numpy(pixels).permute(0, 3, 1, 2).float(),  # channels last in memory
+            [_target(view) for view in views],
             [self._data[index].path for index in indices],
         )
 
@@ -64,25 +71,28 @@ class Batches:
         ]
         return [int(index) for index in np.concatenate(orders)[start : start + self.size]]
 
-    def _input_size(self, progress: float) -> tuple[int, int]:
+    def _input_size(self, view: View, progress: float) -> tuple[int, int]:
         start = self._spec.training.start_scale
         lack = (1 - start) * max(0, 1 - progress / _FULL_SIZE_FROM)
-        height, width = (side - 32 * round(side * lack / 32) for side in self._spec.input.size)
+        full = input_size(self._spec.input, *view.pixels.shape[:2])
+        height, width = (side - 32 * int(side * lack / 32 + 0.49) for side in full)
         return height, width
 
     def _view(
-        self, index: int, size: tuple[int, int], spec: AugmentSpec, rng: np.random.Generator
+        self, index: int, progress: float, spec: AugmentSpec, rng: np.random.Generator
     ) -> View:
         def picture(index: int) -> View:
             view = self._read(index)
             return augment.flip(view) if spec.flip and rng.random() < 0.5 else view
 
+        view = picture(index)
+        size = self._input_size(view, progress)
         if spec.kind == "none":
-            return augment.whole(picture(index), size)
+            return augment.whole(view, size)
         if spec.kind == "ssd":
-            return paper_ssd(picture(index), size, rng)
+            return paper_ssd(view, size, rng)
         return augment.jitter(
-            picture(index), lambda: picture(int(rng.integers(len(self._data)))), size, spec, rng
+            view, lambda: picture(int(rng.integers(len(self._data)))), size, spec, rng
         )
 
     def _read(self, index: int) -> View:
@@ -90,19 +100,39 @@ class Batches:
         if index in self._cache:
             return self._cache[index]
         sample = self._data[index]
-        most = 2 * max(self._spec.input.size)
+        most = 2 * self._spec.input.size[0]
         try:
             pixels = read_pixels(sample.path, at_least=most)
         except PictureError as error:  # its header was sound, or it would not be here
             log.warning("%s; left out", error)
             blank = np.full((32, 32, 3), augment.FILL, np.uint8)
             return self._cache.setdefault(index, View(blank, sample.boxes[:0], sample.classes[:0]))
-        pixels = resize(pixels, min(pixels.shape[0], most), min(pixels.shape[1], most))
-        height, width = pixels.shape[:2]
-        boxes = geometry.scale(sample.boxes, width / sample.width, height / sample.height)
-        single = ~sample.crowd
-        view = View(pixels, geometry.clip(boxes[single], width, height), sample.classes[single])
+        shrink = min(1, most / min(pixels.shape[:2]))
+        height, width = (round(side * shrink) for side in pixels.shape[:2])
+        pixels = resize(pixels, height, width)
+        proposals = self._proposals_of(index)
+        boxes = np.concatenate([sample.boxes[~sample.crowd], proposals])
+        boxes = geometry.scale(boxes, width / sample.width, height / sample.height)
+        classes = np.append(sample.classes[~sample.crowd], np.full(len(proposals), _PROPOSAL))
+        view = View(pixels, geometry.clip(boxes, width, height), classes)
         if self._cached_bytes + pixels.nbytes <= _CACHE_BYTES:
             self._cache[index] = view
             self._cached_bytes += pixels.nbytes
         return view
+
+    def _proposals_of(self, index: int) -> geometry.Floats:
+        if self._proposer is None or not isinstance(self._spec, FastRcnnSpec):
+            return np.zeros((0, 4))
+        if index not in self._proposals:
+            found = self._proposer(self._data[index].path, top=self._spec.proposals)
+            self._proposals[index] = found.boxes
+        return self._proposals[index]
+
+
+def _target(view: View) -> Target:
+    boxes, classes = torch.tensor(view.boxes).float(), torch.tensor(view.classes)
+    # A box that has shrunk to nothing has no code.
+    usable = (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
+    objects, proposals = usable & (classes != _PROPOSAL), usable & (classes == _PROPOSAL)
+    height, width = view.pixels.shape[:2]
+    return Target(boxes[objects], classes[objects], (height, width), boxes[proposals])

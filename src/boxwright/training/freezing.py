@@ -1,11 +1,12 @@
 """Freezing a pretrained extractor's early layers and batch norms, whatever its family."""
 
 import torch
-from timm.layers import BatchNormAct2d
+from timm.layers.norm_act import BatchNormAct2d
 from torch import Tensor, nn
 
 from boxwright.core.specs import ModelSpec
-from boxwright.networks.extractors import Extractor
+from boxwright.networks.network import Network
+from boxwright.networks.parts.nms import Limits
 
 
 class FoldedConv(nn.Module):
@@ -24,22 +25,24 @@ class FoldedConv(nn.Module):
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         shift = -norm.running_mean if conv.bias is None else conv.bias - norm.running_mean
         kernel = conv.weight * scale[:, None, None, None]
-        return conv._conv_forward(features, kernel, norm.bias + shift * scale)
+        folded: Tensor = conv._conv_forward(features, kernel, norm.bias + shift * scale)
+        return folded
 
 
-def freeze(extractor: Extractor, spec: ModelSpec) -> None:
-    """Prepare an extractor for training. Its parameters stay the same objects, under new names."""
-    calls = _trace(extractor, spec.input.size)
+def freeze(network: Network, spec: ModelSpec) -> None:
+    """Prepare a network for training. Its parameters stay the same objects, under new names."""
+    calls = _trace(network, spec)
+    pretrained = {module for part in network.pretrained_parts() for module in part.modules()}
+    calls = [call for call in calls if call[0] in pretrained]
     for module, _, output in calls:
-        side = output.shape[2] if output.dim() == 4 else 1
-        # A side of 1 is a squeeze-and-excitation branch, or tokens.
-        if side * spec.training.frozen_stride < spec.input.size[0] - 1 and side > 1:
+        rows = output.shape[2] if output.dim() == 4 else 0
+        # A single row is a squeeze-and-excitation branch, which goes with its block.
+        if rows != 1 and (rows + 1) * spec.training.frozen_stride <= spec.input.size[0]:
             break
-        if side > 1 or isinstance(module, nn.Conv2d):
-            module.requires_grad_(False)
+        module.requires_grad_(False)
 
     makers = {id(output): module for module, _, output in calls if type(module) is nn.Conv2d}
-    names = {module: name for name, module in extractor.named_modules()}
+    names = {module: name for name, module in network.named_modules()}
     for norm, features, _ in calls:
         if not isinstance(norm, nn.BatchNorm2d) or not norm.affine:
             continue
@@ -52,12 +55,12 @@ def freeze(extractor: Extractor, spec: ModelSpec) -> None:
                     conv.requires_grad_(False)
                     norm.requires_grad_(False)
                 rest = norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity()
-                extractor.set_submodule(names[conv], FoldedConv(conv, norm))
-                extractor.set_submodule(names[norm], rest)
+                network.set_submodule(names[conv], FoldedConv(conv, norm))
+                network.set_submodule(names[norm], rest)
 
 
 @torch.no_grad()
-def _trace(extractor: Extractor, size: tuple[int, int]) -> list[tuple[nn.Module, Tensor, Tensor]]:
+def _trace(network: Network, spec: ModelSpec) -> list[tuple[nn.Module, Tensor, Tensor]]:
     """Each layer that has weights, with its input and output, in the order that they run."""
     calls: list[tuple[nn.Module, Tensor, Tensor]] = []
 
@@ -65,10 +68,13 @@ def _trace(extractor: Extractor, size: tuple[int, int]) -> list[tuple[nn.Module,
         if inputs and isinstance(output, Tensor):
             calls.append((module, inputs[0], output))
 
-    layers = [m for m in extractor.modules() if next(m.parameters(recurse=False), None) is not None]
+    layers = [m for m in network.modules() if next(m.parameters(recurse=False), None) is not None]
     hooks = [layer.register_forward_hook(record) for layer in layers]
-    extractor.eval()(torch.zeros(1, 3, *size))
-    extractor.train()
+    limits = Limits.of(spec.output)._replace(max_detections=torch.tensor([0]))
+    network.eval().detect(
+        torch.zeros(1, 3, *spec.input.size), limits, *network.extra_inputs().values()
+    )
+    network.train()
     for hook in hooks:
         hook.remove()
     return calls

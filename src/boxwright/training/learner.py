@@ -34,10 +34,10 @@ class Learner:
     def __init__(self, network: Network, spec: ModelSpec) -> None:
         self.average = network.eval().requires_grad_(False)
         self._live = copy.deepcopy(network).train().requires_grad_(True)
-        self._live.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._live.to(memory_format=torch.channels_last)
         # Taken before freezing renames the layers.
         self._tensors = self._live.state_dict(keep_vars=True)
-        freeze(self._live.extractor, spec)
+        freeze(self._live, spec)
         self._optimizers = _optimizers(self._live, spec.training)
         averages = network.state_dict()
         moving = [name for name, tensor in self._tensors.items() if tensor.is_floating_point()]
@@ -49,7 +49,7 @@ class Learner:
         norm = nn.utils.clip_grad_norm_(self._live.parameters(), _MAX_GRADIENT_NORM, foreach=True)
         if not math.isfinite(norm):
             raise BoxwrightError(
-                f"the loss or its gradient is not finite at step {step}, on {some(batch.paths, 8)}; "
+                f"the loss is not finite at step {step}, on {some(batch.paths, 8)}; "
                 "if their labels are sound, lower training.learning_rate in a spec file"
             )
         for optimizer in self._optimizers:
@@ -89,7 +89,7 @@ class Learner:
 
 
 def _optimizers(network: Network, spec: TrainingSpec) -> list[torch.optim.Optimizer]:
-    pretrained = set(network.extractor.parameters())
+    pretrained = {weight for part in network.pretrained_parts() for weight in part.parameters()}
     hidden = {
         layer.weight
         for layer in network.modules()

@@ -59,4 +59,5 @@ def _orthogonal(matrices: Tensor) -> Tensor:
         if step < _ITERATIONS - 1:
             gram = factor @ gram @ factor
     x = product @ x
-    return x.mT if tall else x
+    result: Tensor = x.mT if tall else x
+    return result

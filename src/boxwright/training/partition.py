@@ -47,7 +47,7 @@ def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, D
 
 
 def _training_part(data: Dataset) -> Dataset:
-    """The train split; else what is in no split; else a lone validation split, such as `val.json`."""
+    """The train split; else what is in no split; else a lone validation split."""
     for split in ("train", None, "val"):
         if part := data.having(sample for sample in data if sample.split == split):
             if split == "train" and (unlisted := sum(sample.split is None for sample in data)):

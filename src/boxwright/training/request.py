@@ -8,8 +8,10 @@ from typing import Any, Literal
 from boxwright.core import presets
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath
-from boxwright.core.model_folder import EMBEDDED, INFO, find_model, read_info
+from boxwright.core.model_folder import EMBEDDED, INFO, read_info
+from boxwright.core.spec_edits import override, read_spec_file, resized
 from boxwright.core.specs import ModelSpec
+from boxwright.models import find_model
 
 DEFAULT_MINUTES = 5.0
 
@@ -21,10 +23,6 @@ class Start:
     """The model folder to fine-tune, if any."""
     weights: Literal["imagenet", "random"] | Path
     """The extractor's weights, where there is no parent."""
-
-    @property
-    def pretrained(self) -> bool:
-        return self.parent is not None or self.weights != "random"
 
     def __str__(self) -> str:
         if self.parent:
@@ -60,29 +58,34 @@ class Request:
         name = str(self.model or presets.DEFAULT)
         changes: dict[str, Any] = {}
         if Path(name).is_file():
-            base, changes = presets.read_spec_file(Path(name))
-            beside = Path(name).parent / base
-            name = str(beside) if (beside / INFO).is_file() else base
-        spec = None if (Path(name) / INFO).is_file() else presets.preset(name)
-        parent = None if spec else find_model(name)
-        if parent and self.weights:
-            raise BoxwrightError(f"--weights is for presets; {name} has weights of its own")
+            base, changes = read_spec_file(Path(name))
+            beside = Path(name).parent / (base or presets.DEFAULT)
+            name = str(beside) if base and (beside / INFO).is_file() else base or presets.DEFAULT
+        # A preset's name means the preset, even beside a folder of that name: write ./ssd for that.
+        spec, parent = presets.preset(name), None
+        if spec is None:
+            parent = find_model(name)
+            spec = read_info(parent).spec
+            if self.weights:
+                raise BoxwrightError(f"--weights is for presets; {name} has weights of its own")
+            if "extractor" in changes:
+                raise BoxwrightError(
+                    f"{self.model}: cannot change the extractor of a trained model"
+                )
 
-        spec = spec or read_info(find_model(name)).spec
-        spec = presets.override(spec, changes, self.model)
+        spec = override(spec, changes, self.model)
         if self.size is not None:
-            spec = presets.resized(spec, self.size)
+            spec = resized(spec, self.size)
         if not self.flip:
-            spec = presets.override(spec, {"training": {"augment": {"flip": False}}}, "--no-flip")
+            spec = override(spec, {"training": {"augment": {"flip": False}}}, "--no-flip")
 
-        if parent or self.weights is None:
-            if (
-                not parent
-                and (EMBEDDED / INFO).exists()
-                and spec.extractor == read_info(EMBEDDED).spec.extractor
-            ):
-                parent = EMBEDDED
-            return Start(spec, parent, "random" if parent else "imagenet")
-        if self.weights == "imagenet":
-            return Start(spec, None, "imagenet")
-        return Start(spec, None, "random" if self.weights == "random" else Path(self.weights))
+        if self.weights == "random":
+            nothing_frozen = {"training": {"frozen_stride": 0, "frozen_norm": False}}
+            return Start(override(spec, nothing_frozen, "--weights"), None, "random")
+        if self.weights:
+            return Start(
+                spec, None, "imagenet" if self.weights == "imagenet" else Path(self.weights)
+            )
+        if parent is None and spec.extractor == read_info(EMBEDDED).spec.extractor:
+            parent = EMBEDDED
+        return Start(spec, parent, "random" if parent else "imagenet")

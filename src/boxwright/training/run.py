@@ -4,17 +4,18 @@ import ctypes
 import hashlib
 import logging
 import platform
-from importlib.metadata import version
 
 import torch
 
-from boxwright.core import presets
+from boxwright import __version__
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import ModelInfo
+from boxwright.core.specs import FastRcnnSpec
 from boxwright.data.dataset import Dataset
 from boxwright.networks.build import build_network, inherit
 from boxwright.networks.export import export_graph
 from boxwright.networks.network import Network
+from boxwright.proposals import Proposer
 from boxwright.training.batches import Batches
 from boxwright.training.budget import Budget
 from boxwright.training.learner import Learner
@@ -27,7 +28,9 @@ from boxwright.training.validation import Validator
 log = logging.getLogger(__name__)
 
 
-def run(request: Request, data: Dataset, val: Dataset | None, started: float) -> None:
+def run(
+    request: Request, data: Dataset, val: Dataset | None, proposer: Proposer | None, started: float
+) -> None:
     _keep_freed_memory()
     folder = RunFolder(request.out)
     with folder.locked(), torch.random.fork_rng(devices=[]):
@@ -49,6 +52,8 @@ def run(request: Request, data: Dataset, val: Dataset | None, started: float) ->
             tensors = None
 
         spec = state.info.spec
+        if isinstance(spec, FastRcnnSpec) != (proposer is not None):
+            raise BoxwrightError("a Fast R-CNN needs --proposals, and no other model takes them")
         graph = export_graph(network, spec)
         learner = Learner(network, spec)
         if tensors:
@@ -59,9 +64,9 @@ def run(request: Request, data: Dataset, val: Dataset | None, started: float) ->
             "Training on %d pictures of %d classes, validating on %d, starting from %s",
             *(len(data), len(data.classes), len(val), state.info.provenance["start"]),
         )
-        batches = Batches(data, spec, state.seed)
+        batches = Batches(data, spec, state.seed, proposer)
         budget = Budget(state, batches.per_epoch, started)
-        validator = Validator(val, graph, folder, state)
+        validator = Validator(val, graph, proposer, folder, state)
         budget.closing_seconds = validator.fit_to_budget(network)
         if not tensors:
             folder.save(state, learner.state())
@@ -71,15 +76,12 @@ def run(request: Request, data: Dataset, val: Dataset | None, started: float) ->
 def _begin(request: Request, data: Dataset) -> tuple[RunState, Network]:
     start = request.start()
     spec, seed = start.spec, request.seed or 0
-    if not start.pretrained:
-        nothing_frozen = {"training": {"frozen_stride": 0, "frozen_norm": False}}
-        spec = presets.override(spec, nothing_frozen, "--weights")
     torch.manual_seed(seed)
     network = build_network(spec, len(data.classes), start.weights)
     if start.parent:
         inherit(network, data.classes, start.parent)
     provenance = {
-        "boxwright": version("boxwright"),
+        "boxwright": __version__,
         "start": str(start),
         "data": data.source.resolve().name,
         "training_pictures": len(data),

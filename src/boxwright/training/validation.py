@@ -15,6 +15,7 @@ from boxwright.detection.detector import Detector
 from boxwright.evaluation.evaluate import Evaluation, predict, score
 from boxwright.networks.export import export_weights
 from boxwright.networks.network import Network
+from boxwright.proposals import Proposer
 from boxwright.training.run_folder import RunFolder, RunState
 
 log = logging.getLogger(__name__)
@@ -24,15 +25,23 @@ _FEWEST_PICTURES = 20
 
 
 class Validator:
-    def __init__(self, data: Dataset, graph: bytes, folder: RunFolder, state: RunState) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        graph: bytes,
+        proposer: Proposer | None,
+        folder: RunFolder,
+        state: RunState,
+    ) -> None:
         self._data, self._graph, self._folder, self._state = data, graph, folder, state
+        self._proposer = proposer
 
     def fit_to_budget(self, network: Network) -> float:
         """Take fewer pictures if all would eat into a short run. Returns a validation's seconds."""
         data, state = self._data, self._state
         began = time.monotonic()
         write_model(self._folder.latest, state.info, export_weights(network), self._graph)
-        detector = Detector(self._folder.latest)
+        detector = Detector(self._folder.latest, proposer=self._proposer)
         compiled = time.monotonic()
         # Shuffled, with pictures that have objects first, so that any first few can be scored.
         samples = [data[i] for i in np.random.default_rng(state.seed).permutation(len(data))]
@@ -58,7 +67,7 @@ class Validator:
         folder, state = self._folder, self._state
         weights = export_weights(network)
         write_model(folder.latest, state.info, weights, self._graph)
-        result = self._score(Detector(folder.latest))
+        result = self._score(Detector(folder.latest, proposer=self._proposer))
         threshold = result.best_threshold or state.info.score_threshold
         info = msgspec.structs.replace(
             state.info,

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
 from boxwright.core.errors import BoxwrightError, PictureError, some
-from boxwright.core.files import read_text
+from boxwright.core.files import read_lines
 from boxwright.core.images import is_picture, read_size
 from boxwright.data.collector import Collector
 from boxwright.data.formats.source import Source
@@ -78,7 +78,7 @@ def _read_lists(source: Source) -> dict[Path, dict[str, str | None]]:
         home = (
             path.parents[2 - folders.index("imagesets")] if "imagesets" in folders else path.parent
         )
-        for line in filter(None, map(str.strip, read_text(path).splitlines())):
+        for line in read_lines(path):
             entry = PureWindowsPath(line)
             stem = entry.stem if is_picture(Path(line)) or entry.suffix == ".xml" else entry.name
             listed.setdefault(home, {})[stem] = split_named(path.stem)

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from boxwright.core.errors import BoxwrightError, PictureError, some
-from boxwright.core.files import read_text, walk
+from boxwright.core.files import read_lines, read_text, walk
 from boxwright.core.images import is_picture, read_size
 from boxwright.data.collector import Collector
 from boxwright.data.formats.source import Source
@@ -116,7 +116,7 @@ def _listed_names(source: Source) -> dict[int, str]:
     """From a names file in the data or just above it; with none, classes go by their numbers."""
     for files in (source.files, sorted(source.root.parent.iterdir())):
         lists = {
-            tuple(filter(None, map(str.strip, read_text(path).splitlines()))): path
+            tuple(read_lines(path)): path
             for path in files
             if path.name.lower() in _NAME_LISTS or path.suffix.lower() == ".names"
         }
@@ -140,7 +140,7 @@ def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterato
         elif _ROW.search(path.read_bytes()):
             into.report(path, "no picture has this name; left out")
         elif split := split_named(path.stem):
-            listed |= {source.pictures.find(line, path): split for line in _lines(path)}
+            listed |= {source.pictures.find(line, path): split for line in read_lines(path)}
     if not labels:
         raise BoxwrightError(
             f"{source.root}: no pictures found for these YOLO labels; "
@@ -186,7 +186,7 @@ def _pair_by_config(
             pictures = list(filter(is_picture, walk(place)))
         else:
             find, expected = source.pictures.find, source.pictures.expected
-            pictures = [find(line, place, split) or expected(line) for line in _lines(place)]
+            pictures = [find(line, place, split) or expected(line) for line in read_lines(place)]
         labels = [_label_file(picture) for picture in pictures]
         if pictures and not any(labels):
             into.report(place, "none of these pictures has a label file; left out")
@@ -194,10 +194,6 @@ def _pair_by_config(
         yield from (
             (picture, label, split) for picture, label in zip(pictures, labels, strict=True)
         )
-
-
-def _lines(path: Path) -> list[str]:
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
 def _locate(entry: str, base: str, home: Path) -> Path | None:

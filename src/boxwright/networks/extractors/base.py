@@ -1,6 +1,7 @@
 """The contract between feature extractors and meta-architectures."""
 
 import logging
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +19,13 @@ logging.getLogger("timm.models._builder").addFilter(
 )
 
 
+class Trunk(nn.Module):
+    """The second stage's body: from R×C×S×S crops to R feature vectors."""
+
+    features: int
+    pretrained = True
+
+
 class Extractor(nn.Module):
     """Turns normalised B×3×H×W pictures into feature maps, finest first."""
 
@@ -27,8 +35,23 @@ class Extractor(nn.Module):
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     """What the weights expect to be subtracted from, then to divide, RGB from 0 to 1."""
 
+    def make_trunk(self, crop_size: int, weights: Weights) -> Trunk:
+        """The rest of the classifier that this extractor was cut from, where that is offered."""
+        raise BoxwrightError("this extractor offers no trunk; give second_stage.trunk its widths")
+
     def forward(self, images: Tensor) -> list[Tensor]:
         raise NotImplementedError
+
+
+def check_layers(layers: Sequence[str], known: Collection[str]) -> None:
+    if list(layers) != [name for name in known if name in layers]:
+        raise BoxwrightError(f"extractor.layers must be, in order, among {', '.join(known)}")
+
+
+def set_norm_eps(module: nn.Module, eps: float) -> None:
+    for norm in module.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            norm.eps = eps
 
 
 def create_timm_model(name: str, weights: Weights, **options: Any) -> Any:

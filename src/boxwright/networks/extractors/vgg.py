@@ -6,8 +6,16 @@ from torch.nn import functional
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.specs import VggSpec
-from boxwright.networks.extractors.base import Extractor, Weights, create_timm_model
+from boxwright.networks.extractors.base import (
+    Extractor,
+    Trunk,
+    Weights,
+    check_layers,
+    create_timm_model,
+)
+from boxwright.networks.parts.copying import copy_in_order
 
+_CLASSIFIER = "vgg16.tv_in1k"
 _BLOCKS = ((2, 64), (2, 128), (3, 256), (3, 512), (3, 512))  # convolutions, channels
 _LAYERS = {  # name: channels, stride
     **{
@@ -32,11 +40,29 @@ class L2Norm(nn.Module):
         return features / length * self.scale[:, None, None]
 
 
+class VggTrunk(Trunk):
+    """fc6 and fc7 whole, as Fast R-CNN has them."""
+
+    features = 4096
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.fc6, self.fc7 = (
+            nn.Linear(inputs, self.features),
+            nn.Linear(self.features, self.features),
+        )
+
+    def forward(self, crops: Tensor) -> Tensor:
+        hidden = crops.flatten(1)
+        for layer in (self.fc6, self.fc7):
+            hidden = functional.dropout(layer(hidden).relu(), 0.5, self.training)
+        return hidden
+
+
 class VggExtractor(Extractor):
     def __init__(self, spec: VggSpec, weights: Weights) -> None:
         super().__init__()
-        if list(spec.layers) != [name for name in _LAYERS if name in spec.layers]:
-            raise BoxwrightError(f"extractor.layers must be, in order, among {', '.join(_LAYERS)}")
+        check_layers(spec.layers, _LAYERS)
         self._taps = spec.layers
         self.channels = tuple(_LAYERS[name][0] for name in spec.layers)
         self.strides = tuple(_LAYERS[name][1] for name in spec.layers)
@@ -53,7 +79,16 @@ class VggExtractor(Extractor):
             if name == spec.layers[-1]:
                 break
         if weights != "random":
-            self._copy_classifier(create_timm_model("vgg16.tv_in1k", weights))
+            self._copy_classifier(create_timm_model(_CLASSIFIER, weights))
+
+    def make_trunk(self, crop_size: int, weights: Weights) -> Trunk:
+        if self._taps[-1] != "conv5_3" or crop_size != 7:
+            raise BoxwrightError("VGG's fc6 reads 7×7 crops of conv5_3")
+        trunk = VggTrunk(self.channels[-1] * crop_size**2)
+        if weights != "random":
+            source = create_timm_model(_CLASSIFIER, weights).pre_logits.state_dict()
+            copy_in_order(trunk, {k: v.flatten(1) if v.dim() > 1 else v for k, v in source.items()})
+        return trunk
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features, maps = images, []

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from boxwright.core.specs import AnchorSpec
-from boxwright.networks.parts.boxes import size_of
+from boxwright.networks.parts.boxes import clip, size_of
 
 
 def tile_anchors(spec: AnchorSpec, image: Tensor, maps: Sequence[Tensor]) -> list[Tensor]:
@@ -17,10 +17,12 @@ def tile_anchors(spec: AnchorSpec, image: Tensor, maps: Sequence[Tensor]) -> lis
             step = torch.tensor([spec.steps[level]] * 2).to(image)
         else:
             step = size_of(image) / size_of(features)
+            step = step.floor() if spec.steps == "even-whole" else step
         rows = (torch.arange(features.shape[2]).to(image) + spec.offset) * step[0]
         columns = (torch.arange(features.shape[3]).to(image) + spec.offset) * step[1]
         y, x = torch.meshgrid(rows, columns, indexing="ij")
         centres = torch.stack([x, y, x, y], dim=-1).reshape(-1, 1, 4)
         corners = torch.tensor([(-w / 2, -h / 2, w / 2, h / 2) for w, h in shapes]).to(image)
-        tiled.append((centres + corners).reshape(-1, 4))
+        anchors = (centres + corners).reshape(-1, 4)
+        tiled.append(clip(anchors, image) if spec.clip else anchors)
     return tiled

@@ -17,6 +17,11 @@ def clip(boxes: Tensor, image: Tensor) -> Tensor:
     return torch.minimum(boxes.clamp(min=0), limit)
 
 
+def at_least(boxes: Tensor, side: float) -> Tensor:
+    """Which boxes are at least `side` wide and high."""
+    return (boxes[..., 2] - boxes[..., 0] >= side) & (boxes[..., 3] - boxes[..., 1] >= side)
+
+
 def size_of(maps: Tensor) -> Tensor:
     """Height and width as floats, read in a way that an exported graph repeats at run time."""
     return torch._shape_as_tensor(maps)[2:].to(maps)

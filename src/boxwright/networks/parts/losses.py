@@ -1,4 +1,4 @@
-"""Training objectives for dense heads, each with its way of reading logits as scores.
+"""Training objectives, each with its way of reading logits as scores.
 
 Shapes: B pictures, N anchors, K classes. Where there is a background logit, it comes last.
 """
@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from boxwright.core.specs import LossSpec, MultiboxLossSpec, QualityLossSpec
+from boxwright.core.specs import LossSpec, MultiboxLossSpec, QualityLossSpec, SampledLossSpec
 from boxwright.networks.parts.boxes import generalised_iou
 from boxwright.networks.parts.coder import Coder
-from boxwright.networks.parts.matcher import match_bipartite, match_by_quality
-from boxwright.networks.parts.sampler import hard_negatives
+from boxwright.networks.parts.matcher import match_bipartite, match_by_overlap, match_by_quality
+from boxwright.networks.parts.sampler import balanced_sample, hard_negatives
 
 
 class Target(NamedTuple):
@@ -22,6 +22,10 @@ class Target(NamedTuple):
 
     boxes: Tensor
     classes: Tensor
+    size: tuple[int, int]
+    """The picture's height and width, less any padding in its batch."""
+    proposals: Tensor
+    """From outside, for Fast R-CNN."""
 
 
 class Loss(Protocol):
@@ -84,7 +88,7 @@ class QualityLoss:
         positive = torch.zeros(logits.shape[:2], dtype=torch.bool, device=logits.device)
         wanted = []
         with torch.no_grad():
-            for index, (truth, classes) in enumerate(targets):
+            for index, (truth, classes, *_) in enumerate(targets):
                 matches, quality = match_by_quality(
                     truth, anchors, boxes[index], scores[index].T[classes], self.spec
                 )
@@ -102,7 +106,70 @@ class QualityLoss:
         }
 
 
+class Sample(NamedTuple):
+    """Some anchors of one picture, the positives first."""
+
+    indices: Tensor
+    classes: Tensor
+    """Of the positives alone, like `codes`."""
+    codes: Tensor
+
+
+class SampledLoss:
+    """Equation 1 of Faster R-CNN for anchors, and of Fast R-CNN for proposals."""
+
+    has_background = True
+
+    def __init__(self, spec: SampledLossSpec, coder: Coder) -> None:
+        self.spec, self.coder = spec, coder
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=-1)[..., :-1]
+
+    def __call__(
+        self, codes: Tensor, logits: Tensor, anchors: Tensor, targets: Sequence[Target]
+    ) -> dict[str, Tensor]:
+        samples = [self.sample(anchors, target) for target in targets]
+        return self.terms(
+            torch.cat([codes[index, s.indices, None] for index, s in enumerate(samples)]),
+            torch.cat([logits[index, s.indices] for index, s in enumerate(samples)]),
+            samples,
+        )
+
+    def sample(self, anchors: Tensor, target: Target) -> Sample:
+        usable = torch.arange(len(anchors), device=anchors.device)
+        if self.spec.ignore_border:
+            corner = anchors.new_tensor(target.size[::-1])
+            usable = usable[((anchors[:, :2] >= 0) & (anchors[:, 2:] <= corner)).all(dim=1)]
+        matches = match_by_overlap(target.boxes, anchors[usable], self.spec)
+        drawn = balanced_sample(matches, self.spec.samples, self.spec.positive_share)
+        indices, objects = usable[drawn], matches[drawn][matches[drawn] >= 0]
+        codes = self.coder.encode(target.boxes[objects], anchors[indices[: len(objects)]])
+        return Sample(indices, target.classes[objects], codes)
+
+    def terms(self, codes: Tensor, logits: Tensor, samples: Sequence[Sample]) -> dict[str, Tensor]:
+        """From the outputs for the samples, end to end. `codes` is S×K×4, or S×1×4 if shared."""
+        background = logits.shape[-1] - 1
+        classes = torch.cat(
+            [
+                functional.pad(s.classes, (0, len(s.indices) - len(s.classes)), value=background)
+                for s in samples
+            ]
+        )
+        positive = classes != background
+        own = codes[positive, classes[positive].clamp(max=codes.shape[1] - 1)]
+        wanted = torch.cat([sample.codes for sample in samples])
+        box = functional.smooth_l1_loss(own, wanted, reduction="sum", beta=self.spec.beta)
+        count = max(len(classes), 1)
+        return {
+            "class": functional.cross_entropy(logits, classes, reduction="sum") / count,
+            "box": self.spec.box_weight * box / count,
+        }
+
+
 def build_loss(spec: LossSpec, coder: Coder) -> Loss:
     if isinstance(spec, MultiboxLossSpec):
         return MultiboxLoss(spec, coder)
+    if isinstance(spec, SampledLossSpec):
+        return SampledLoss(spec, coder)
     return QualityLoss(spec, coder)

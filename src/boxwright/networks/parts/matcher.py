@@ -1,15 +1,29 @@
 """Matchers decide which object, if any, each anchor learns.
 
-Shapes: G objects, N anchors. A match is an object's index, or BACKGROUND.
+Shapes: G objects, N anchors. A match is an object's index, BACKGROUND or IGNORED.
 """
 
 import torch
 from torch import Tensor
 
-from boxwright.core.specs import QualityLossSpec
+from boxwright.core.specs import QualityLossSpec, SampledLossSpec
 from boxwright.networks.parts.boxes import centres_and_sizes, iou
 
 BACKGROUND = -1
+IGNORED = -2
+
+
+def match_by_overlap(truth: Tensor, anchors: Tensor, spec: SampledLossSpec) -> Tensor:
+    """R-CNN's rule: each anchor takes the object that it overlaps most, if by enough."""
+    if len(truth) == 0 or len(anchors) == 0:
+        return _no_matches(anchors)
+    overlap = iou(truth[:, None], anchors)  # G×N
+    best, nearest = overlap.max(dim=0)
+    positive = best >= spec.positive_iou
+    if spec.match_best:
+        positive |= ((overlap == overlap.amax(dim=1, keepdim=True)) & (overlap > 0)).any(dim=0)
+    negative = (best >= spec.negative_iou[0]) & (best < spec.negative_iou[1])
+    return torch.where(positive, nearest, torch.where(negative, BACKGROUND, IGNORED))
 
 
 def match_bipartite(truth: Tensor, anchors: Tensor, threshold: float) -> Tensor:

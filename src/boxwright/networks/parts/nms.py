@@ -57,14 +57,21 @@ class _Suppress(torch.autograd.Function):
         return rows.setType(inputs[2].type().with_sizes([None, 3]))
 
 
+def top(scores: Tensor, most: int) -> tuple[Tensor, Tensor]:
+    """The best `most` along the last axis, or all if there are fewer, and their indices."""
+    count = torch.minimum(torch._shape_as_tensor(scores)[-1], torch.tensor(most))
+    values, indices = scores.topk(count, dim=scores.dim() - 1)  # type: ignore[arg-type]
+    return values, indices
+
+
 def suppress(boxes: Tensor, scores: Tensor, limits: Limits, candidates: int | None = None) -> Found:
     """Per-class NMS, then the best detections of all classes, best first.
 
     `scores` is K×N. `boxes` is N×4, or K×N×4 where each class has its own.
     `candidates` caps how many boxes of each class enter NMS.
     """
-    if candidates is not None and candidates < scores.shape[1]:
-        scores, best = scores.topk(candidates, dim=1)
+    if candidates is not None:
+        scores, best = top(scores, candidates)
         boxes = (
             boxes[best] if boxes.dim() == 2 else boxes.gather(1, best[..., None].expand(-1, -1, 4))
         )

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+
+Layer = TypeVar("Layer", bound=nn.Module)
 
 _PRIOR = 0.01  # an untrained model's score for every class, so that background starts cheap
 
@@ -16,6 +19,12 @@ class ClassRows(nn.Module):
     bias: Tensor | None
     anchors: int
     background: bool
+
+    @torch.no_grad()
+    def start_as_background(self, classes: int) -> None:
+        assert self.bias is not None
+        nn.init.normal_(self.weight, std=0.01)
+        self.bias.zero_().view(self.anchors, -1)[:, :classes] = math.log(_PRIOR / (1 - _PRIOR))
 
     def fits(self, other: "ClassRows") -> bool:
         """Whether the two differ in nothing but their classes."""
@@ -42,21 +51,28 @@ class ClassConv(nn.Conv2d, ClassRows):
     ) -> None:
         super().__init__(channels, anchors * (classes + background), kernel, padding=kernel // 2)
         self.anchors, self.background = anchors, background
-        nn.init.normal_(self.weight, std=0.01)
-        assert self.bias is not None
-        bias = self.bias.detach().view(anchors, -1)
-        bias[:] = 0
-        bias[:, :classes] = math.log(_PRIOR / (1 - _PRIOR))
+        self.start_as_background(classes)
+
+
+class ClassLinear(nn.Linear, ClassRows):  # type: ignore[misc]
+    def __init__(self, features: int, classes: int, background: bool, values: int = 1) -> None:
+        super().__init__(features, (classes + background) * values)
+        self.anchors, self.background = 1, background
+        self.start_as_background(classes)
+
+
+def zeroed(layer: Layer) -> Layer:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
 
 
 def box_conv(channels: int, kernel: int, anchors: int) -> nn.Conv2d:
     """Starts by predicting the anchors themselves."""
-    conv = nn.Conv2d(channels, anchors * 4, kernel, padding=kernel // 2)
-    for parameter in conv.parameters():
-        nn.init.zeros_(parameter)
-    return conv
+    return zeroed(nn.Conv2d(channels, anchors * 4, kernel, padding=kernel // 2))
 
 
-def per_anchor(output: Tensor, values: int) -> Tensor:
-    """B×(A·values)×H×W to B×(H·W·A)×values, the order of `tile_anchors`."""
-    return output.permute(0, 2, 3, 1).reshape(output.shape[0], -1, values)
+def per_anchor(output: Tensor, anchors: int) -> Tensor:
+    """B×(A·V)×H×W to B×(H·W·A)×V, the order of `tile_anchors`."""
+    values = int(output.shape[1]) // anchors
+    return output.permute(0, 2, 3, 1).reshape(int(output.shape[0]), -1, values)

@@ -3,6 +3,19 @@
 import torch
 from torch import Tensor
 
+from boxwright.networks.parts.matcher import BACKGROUND
+
+
+def balanced_sample(matches: Tensor, count: int, positive_share: float) -> Tensor:
+    """Random indices of up to `count` anchors: positives up to their share, then negatives."""
+
+    def draw(mask: Tensor, most: int) -> Tensor:
+        indices = mask.nonzero()[:, 0]
+        return indices[torch.randperm(len(indices), device=mask.device)[:most]]
+
+    positives = draw(matches >= 0, int(count * positive_share))
+    return torch.cat([positives, draw(matches == BACKGROUND, count - len(positives))])
+
 
 def hard_negatives(loss: Tensor, positive: Tensor, per_positive: int) -> Tensor:
     """A B×N mask of each picture's highest-loss negatives, `per_positive` for each positive.

@@ -1,0 +1,68 @@
+"""How well proposals cover the labelled objects, whatever their class."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from boxwright.core.boxes import iou
+from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import StrPath
+from boxwright.data.dataset import Dataset
+from boxwright.evaluation.evaluate import choose_split
+from boxwright.proposals import Proposer
+
+COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 300, 400, 500, 1000, 2000)
+IOUS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
+_AUC_COUNTS = tuple(count for count in COUNTS if count not in (300, 400))  # DeepBox's
+
+
+@dataclass(frozen=True)
+class ProposalEvaluation:
+    """Keys are text, as in the JSON: `recall["0.7"]["1000"]` is at IoU 0.7 with 1000 boxes."""
+
+    recall: dict[str, dict[str, float]]
+    average_recall: dict[str, float]
+    """By count: the mean over IoU 0.5 to 0.95."""
+    auc: dict[str, float]
+    """By IoU: the area under recall against the log of the count, from 1 to 2000."""
+    objects: int
+    split: str
+    pictures: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def evaluate_proposals(
+    proposer: Proposer, data: Dataset | StrPath, *, split: str | None = None
+) -> ProposalEvaluation:
+    """Recall pooled over all objects but difficult and crowd ones. A box may cover several."""
+    _, part, split = choose_split(data, split)
+    best = []  # for each object, its best IoU within each count
+    stream = proposer.stream((sample.path for sample in part), top=COUNTS[-1])
+    for sample, found in zip(part, stream, strict=True):
+        overlap = iou(sample.boxes[~(sample.difficult | sample.crowd)], found.boxes)
+        so_far = np.maximum.accumulate(np.pad(overlap, ((0, 0), (1, 0))), axis=1)
+        best.append(so_far[:, np.minimum(COUNTS, len(found))])
+    covered = np.concatenate(best)
+    if len(covered) == 0:
+        raise BoxwrightError(
+            f"{part.source}: the {split} pictures hold no objects to score against"
+        )
+
+    table = (covered >= np.array(IOUS)[:, None, None]).mean(axis=1)  # IoU × count
+    axis = np.log(_AUC_COUNTS) / np.log(COUNTS[-1])
+    areas = np.trapezoid(table[:, np.isin(COUNTS, _AUC_COUNTS)], axis, axis=1)
+    return ProposalEvaluation(
+        recall=_keyed(IOUS, [_keyed(COUNTS, row) for row in table.tolist()]),
+        average_recall=_keyed(COUNTS, table.mean(axis=0).tolist()),
+        auc=_keyed(IOUS, np.asarray(areas).tolist()),
+        objects=len(covered),
+        split=split,
+        pictures=len(part),
+    )
+
+
+def _keyed(keys: tuple[float, ...], values: list[Any]) -> dict[str, Any]:
+    return dict(zip(map(str, keys), values, strict=True))
