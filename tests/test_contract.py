@@ -41,7 +41,7 @@ def small(name):
     spec = preset(name)
     if isinstance(spec, FasterRcnnSpec):
         fewer = {"rpn": {"proposals": 8}, "second_stage": {"loss": {"samples": 4}}}
-        spec = override(spec, fewer, name)
+        spec = override(spec, fewer | {"output": {"score_floor": 0.001}}, name)
     return spec if name.startswith(("ssd300", "ssd512")) else resized(spec, 128)
 
 

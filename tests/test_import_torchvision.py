@@ -28,13 +28,14 @@ def as_published(model):
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_imported_model_repeats_torchvision(arch, photos, tmp_path):
-    model = seeded(arch, photos[1])
+    photos = photos[:1] if "resnet" in arch else photos
+    model = seeded(arch, photos)
     weights = as_published(model) if arch == "fasterrcnn_resnet50_fpn" else model.state_dict()
     torch.save(weights, tmp_path / "weights.pth")
     given = arch if arch.startswith("fasterrcnn_mobilenet") else None
     detector = boxwright.import_model(tmp_path / "weights.pth", tmp_path / "model", arch=given)
 
-    for photo in photos[:1] if "resnet" in arch else photos:
+    for photo in photos:
         with torch.no_grad():
             (wanted,) = model([as_tensor(photo)])
         assert len(wanted["scores"]) > 20 and len(wanted["labels"].unique()) > 1
@@ -48,7 +49,7 @@ def test_imported_model_repeats_torchvision(arch, photos, tmp_path):
 @pytest.fixture(scope="module")
 def small_weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "checkpoint.pth"
-    weights = {f"module.{k}": v for k, v in seeded(SMALL, DEMO_PHOTO, 3).state_dict().items()}
+    weights = {f"module.{k}": v for k, v in seeded(SMALL, [DEMO_PHOTO], 3).state_dict().items()}
     torch.save({"model": weights, "epoch": 3}, path)
     return path
 
@@ -115,7 +116,7 @@ def test_published_table_is_torchvisions():
 def test_published_model_is_downloaded_checked_and_cached(tmp_path, monkeypatch):
     served = tmp_path / "served"
     served.mkdir()
-    torch.save(seeded(SSDLITE, DEMO_PHOTO, 91).state_dict(), served / "bad-00000000.pth")
+    torch.save(seeded(SSDLITE, [DEMO_PHOTO], 91).state_dict(), served / "bad-00000000.pth")
     content = (served / "bad-00000000.pth").read_bytes()
     good = f"good-{hashlib.sha256(content).hexdigest()[:8]}.pth"
     (served / good).write_bytes(content)

@@ -16,8 +16,8 @@ def as_tensor(picture):
 
 
 @torch.no_grad()
-def seeded(arch, photo, classes=5, **options):
-    """Layers are scaled on one photo, since untrained ones let the signal fade or explode."""
+def seeded(arch, photos, classes=5, **options):
+    """Layers are scaled on the photos, since untrained ones let the signal fade or explode."""
     torch.manual_seed(0)
     builder = getattr(torchvision.models.detection, arch)
     model = builder(weights=None, weights_backbone=None, num_classes=classes, **options).eval()
@@ -51,7 +51,7 @@ def seeded(arch, photo, classes=5, **options):
         elif isinstance(module, nn.Conv2d | nn.Linear) and module.bias is not None:
             peak = next((peak for part, peak in PEAKS.items() if part in name), None)
             hooks.append(module.register_forward_pre_hook(fit_layer(peak)))
-    model([as_tensor(photo)])
+    model([as_tensor(photo) for photo in photos])
     for hook in hooks:
         hook.remove()
     return model

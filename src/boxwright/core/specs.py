@@ -303,6 +303,8 @@ class TrainingSpec(Spec, frozen=True):
     """Keep the pretrained extractor's batch-norm statistics."""
     start_scale: Annotated[float, Meta(ge=0.25, le=1)] = 1.0
     """The input starts at this share of its size and grows to all of it."""
+    mixed_precision: bool = True
+    """Train in bfloat16 on processors that have it. The weights stay float32."""
     augment: AugmentSpec = AugmentSpec()
 
 

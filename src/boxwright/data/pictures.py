@@ -71,7 +71,7 @@ class PictureFinder:
                 parent / name
                 for name in next(os.walk(parent), ("", [], []))[1]
                 if name.casefold() in _FOLDERS
-                or (parent == self._root.parent and split_named(name))
+                or (parent == self._root.parent and split_named(name) and name.isalnum())
             ]
             if found := _by_stem(path for folder in folders for path in walk(folder)):
                 return found

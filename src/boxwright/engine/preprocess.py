@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from boxwright.core.boxes import Floats, Ints
 from boxwright.core.images import Pixels
 from boxwright.core.specs import InputSpec
 
@@ -14,15 +15,15 @@ _SMALLEST = 32  # a sliver of a picture still gets a cell on every map
 
 
 def resize(pixels: Pixels, height: int, width: int) -> Pixels:
-    """Bilinear resize, after halving until it reads every pixel, so that nothing aliases.
+    """Bilinear resize, after halving until it reads every pixel, so that no thin line is lost.
 
     Halving has a fast path in OpenCV; its general area filter is several times slower.
     """
     while True:
         rows, columns = pixels.shape[:2]
         halved = (
-            columns // 2 if columns > 2 * width else columns,
-            rows // 2 if rows > 2 * height else rows,
+            (columns + 1) // 2 if columns > 2 * width else columns,
+            (rows + 1) // 2 if rows > 2 * height else rows,
         )
         if halved == (columns, rows):
             return cast(Pixels, cv2.resize(pixels, (width, height)))
@@ -43,7 +44,28 @@ def prepare(pixels: Pixels, spec: InputSpec) -> NDArray[np.float32]:
     """The graph's `image` input: 1×3×H×W, RGB from 0 to 255."""
     height, width = input_size(spec, *pixels.shape[:2])
     if spec.resize == "smooth":
-        resized: np.ndarray = resize(pixels, height, width)
-    else:
-        resized = cv2.resize(pixels.astype(np.float32), (width, height))
-    return resized.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+        return resize(pixels, height, width).transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    above, below, down = _neighbours(pixels.shape[0], height)
+    left, right, across = _neighbours(pixels.shape[1], width)
+    upper, lower = (pixels[rows].transpose(2, 0, 1).copy() for rows in (above, below))
+    rows = _blend(upper, lower, down[:, None])
+    return _blend(rows.take(left, axis=2), rows.take(right, axis=2), across)[None]
+
+
+def _neighbours(before: int, after: int) -> tuple[Ints, Ints, Floats]:
+    """For each new pixel along a side, the two old ones around it and the second's weight.
+
+    Positions are rounded to float32 as torch rounds them. OpenCV's are more exact, and a
+    network can magnify the difference to a tenth of a pixel.
+    """
+    step = float(np.float32(before) / np.float32(after))
+    places = np.maximum(step * (np.arange(after) + 0.5) - 0.5, 0).astype(np.float32)
+    first = places.astype(np.intp)
+    return first, np.minimum(first + 1, before - 1), places - np.floor(places)
+
+
+def _blend(first: Pixels | Floats, second: Pixels | Floats, weight: Floats) -> NDArray[np.float32]:
+    blended: NDArray[np.float32] = np.subtract(second, first, dtype=np.float32)
+    blended *= weight
+    blended += first
+    return blended

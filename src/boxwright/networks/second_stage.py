@@ -89,10 +89,10 @@ class SecondStage(nn.Module):
             # The layer is linear, so it can run on the map, leaving far fewer channels to crop.
             kernel = self.shortcut.weight[:, :, None, None]
             hints = functional.conv2d(features.deepest, kernel, self.shortcut.bias)
-            logits = logits + roi_align(hints, regions, 1, 1 / self._strides[-1], 3, True).flatten(
-                1
-            )
-        return self.boxes(hidden).reshape(-1, self.boxes.out_features // 4, 4), logits
+            pooled = roi_align(hints.float(), regions, 1, 1 / self._strides[-1], 3, True)
+            logits = logits + pooled.flatten(1)
+        codes = self.boxes(hidden).reshape(-1, self.boxes.out_features // 4, 4)
+        return codes.float(), logits.float()
 
     def losses(
         self, features: Features, proposals: Sequence[Tensor], targets: Sequence[Target]

@@ -13,6 +13,7 @@ from boxwright.networks.network import Network
 from boxwright.networks.parts.predictors import ClassRows
 from boxwright.training.batches import Batch
 from boxwright.training.freezing import freeze
+from boxwright.training.kernels import FastKernels, has_bfloat16
 from boxwright.training.muon import Muon
 
 _WARM_UP = 0.05  # of the run
@@ -38,13 +39,15 @@ class Learner:
         # Taken before freezing renames the layers.
         self._tensors = self._live.state_dict(keep_vars=True)
         freeze(self._live, spec)
-        self._optimizers = _optimizers(self._live, spec.training)
+        self._half = spec.training.mixed_precision and has_bfloat16()
+        self._optimizers = _optimizers(self._live, spec.training, self._half)
         averages = network.state_dict()
         moving = [name for name, tensor in self._tensors.items() if tensor.is_floating_point()]
         self._pairs = [averages[name] for name in moving], [self._tensors[name] for name in moving]
 
     def step(self, batch: Batch, step: int, progress: float) -> dict[str, float]:
-        losses = self._live.losses(batch.images, batch.targets)
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._half), FastKernels():
+            losses = self._live.losses(batch.images, batch.targets)
         torch.stack(list(losses.values())).sum().backward()
         norm = nn.utils.clip_grad_norm_(self._live.parameters(), _MAX_GRADIENT_NORM, foreach=True)
         if not math.isfinite(norm):
@@ -88,7 +91,7 @@ class Learner:
                 optimizer.state[weight][slot] = laid_out
 
 
-def _optimizers(network: Network, spec: TrainingSpec) -> list[torch.optim.Optimizer]:
+def _optimizers(network: Network, spec: TrainingSpec, half: bool) -> list[torch.optim.Optimizer]:
     pretrained = {weight for part in network.pretrained_parts() for weight in part.parameters()}
     hidden = {
         layer.weight
@@ -120,4 +123,4 @@ def _optimizers(network: Network, spec: TrainingSpec) -> list[torch.optim.Optimi
         return [torch.optim.SGD(groups(trained), momentum=0.9)]
     adamw = torch.optim.AdamW(groups([w for w in trained if w not in hidden]), fused=True)
     matrices = groups([weight for weight in trained if weight in hidden])
-    return [adamw, Muon(matrices)] if matrices else [adamw]
+    return [adamw, Muon(matrices, half)] if matrices else [adamw]

@@ -19,7 +19,7 @@ from boxwright.data.formats.source import Source
 from boxwright.data.splits import split_named
 
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
-_ROW = re.compile(rb"^\W*\d+(\.0*)?([ \t,;]+-?[\d.][\d.eE+-]*){4,}\s*$", re.MULTILINE)
+_ROW = re.compile(rb"\W*\d+(\.0*)?([ \t,;]+-?[\d.][\d.eE+-]*){4,}[\s,;]*(#.*)?")
 
 
 def label_files(source: Source) -> list[Path]:
@@ -28,7 +28,7 @@ def label_files(source: Source) -> list[Path]:
     if configs:
         return configs
     texts = [path for path in source.ending(".txt") if path.name.lower() not in _NAME_LISTS]
-    return texts if any(_ROW.search(path.read_bytes()) for path in texts) else []
+    return texts if any(map(_has_rows, texts)) else []
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
@@ -49,6 +49,10 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         index = into.add_picture(picture, size, label_file or picture, split)
         if label_file:
             _add_boxes(label_file, index, size, names, into)
+
+
+def _has_rows(path: Path) -> bool:
+    return any(map(_ROW.fullmatch, path.read_bytes().splitlines()))
 
 
 def _add_boxes(
@@ -137,7 +141,7 @@ def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterato
         if picture := source.pictures.find(f"{path.stem}.jpg", path, source.split_by_folder(path)):
             if labels.setdefault(picture, path) != path:
                 raise BoxwrightError(f"both {labels[picture]} and {path} label {picture}; keep one")
-        elif _ROW.search(path.read_bytes()):
+        elif _has_rows(path):
             into.report(path, "no picture has this name; left out")
         elif split := split_named(path.stem):
             listed |= {source.pictures.find(line, path): split for line in read_lines(path)}

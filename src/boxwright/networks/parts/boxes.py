@@ -24,7 +24,7 @@ def at_least(boxes: Tensor, side: float) -> Tensor:
 
 def size_of(maps: Tensor) -> Tensor:
     """Height and width as floats, read in a way that an exported graph repeats at run time."""
-    return torch._shape_as_tensor(maps)[2:].to(maps)
+    return torch._shape_as_tensor(maps)[2:].to(maps.device, torch.float32)
 
 
 def iou(first: Tensor, second: Tensor) -> Tensor:

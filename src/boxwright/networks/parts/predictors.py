@@ -75,4 +75,4 @@ def box_conv(channels: int, kernel: int, anchors: int) -> nn.Conv2d:
 def per_anchor(output: Tensor, anchors: int) -> Tensor:
     """B×(A·V)×H×W to B×(H·W·A)×V, the order of `tile_anchors`."""
     values = int(output.shape[1]) // anchors
-    return output.permute(0, 2, 3, 1).reshape(int(output.shape[0]), -1, values)
+    return output.permute(0, 2, 3, 1).reshape(int(output.shape[0]), -1, values).float()

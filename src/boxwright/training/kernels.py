@@ -1,0 +1,43 @@
+"""The precision of a training step, and detours around torch's slow CPU kernels."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies in bfloat16. Where that is emulated, it is slower."""
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class FastKernels(TorchFunctionMode):
+    """Within it, any extractor's layers give the same results by quicker routes."""
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is Tensor.mean and args[1:] == ((2, 3),):
+            # The gradient of a mean is laid out channels first, which slows all that it reaches.
+            maps = args[0]
+            return maps.sum((2, 3), **kwargs) / (maps.shape[2] * maps.shape[3])
+        if function is torch.conv2d and len(args) == 7 and _slow_in_bfloat16(*args):
+            with torch.autocast("cpu", enabled=False):
+                return function(args[0].float(), *args[1:]).to(args[0].dtype)
+        return function(*args, **kwargs)
+
+
+def _slow_in_bfloat16(
+    maps: Tensor, kernel: Tensor, bias: object, stride: Sequence[int], *_: object
+) -> bool:
+    """Two gradients of a depthwise convolution take 5 to 70 times as long as in float32."""
+    if maps.dtype != torch.bfloat16 or kernel.shape[1] != 1:
+        return False
+    return (maps.requires_grad and stride[0] > 1) or (kernel.requires_grad and kernel.shape[3] > 3)

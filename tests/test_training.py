@@ -1,0 +1,220 @@
+import json
+import os
+import signal
+
+import msgspec
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from support import cli, write_shapes
+
+import boxwright
+from boxwright import BoxwrightError, Dataset
+from boxwright.core.model_folder import EMBEDDED, read_info
+from boxwright.core.presets import preset
+from boxwright.core.specs import TimmSpec
+from boxwright.networks.build import build_network, inherit, load_network
+from boxwright.networks.extractors import build_extractor
+from boxwright.training import budget
+from boxwright.training.kernels import FastKernels
+from boxwright.training.learner import Learner
+from boxwright.training.muon import Muon
+from boxwright.training.partition import partition
+from boxwright.training.run_folder import RunFolder, RunState
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return write_shapes(tmp_path_factory.mktemp("shapes"), 24)
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return write_shapes(tmp_path_factory.mktemp("unseen"), 12, seed=1)
+
+
+def test_train_command_learns_and_keeps_the_best(shapes, unseen, tmp_path):
+    done = cli("train", shapes, "--out", tmp_path, "--epochs", 25, "--size", 96, "--no-flip")
+    assert done.returncode == 0, done.stderr
+    assert "holding out 4 of 24" in done.stderr
+    detector = boxwright.load(tmp_path)
+    assert boxwright.evaluate(detector, unseen).ap50 > 0.9
+    assert sorted(detector(unseen / "000.png").labels) == ["disc", "square"]
+    assert len(detector(unseen / "011.png")) == 0
+
+    history = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
+    assert detector.info.metrics["ap"] == max(line["ap"] for line in history)
+    assert not detector.info.spec.training.augment.flip
+
+    weights = (tmp_path / "weights.safetensors").read_bytes()
+    with pytest.raises(BoxwrightError, match="already holds a model"):
+        boxwright.train(shapes, tmp_path, epochs=1)
+    with pytest.raises(BoxwrightError, match="no such model"):
+        boxwright.train(shapes, tmp_path, model="typo", overwrite=True)
+    boxwright.train(shapes, tmp_path, resume=True)  # finished, so nothing to do
+    assert (tmp_path / "weights.safetensors").read_bytes() == weights
+
+
+def test_two_stage_models_learn(shapes, unseen, tmp_path):
+    faster = boxwright.train(shapes, tmp_path / "faster", model="faster-rcnn", epochs=25, size=96)
+    assert boxwright.evaluate(faster, unseen).ap50 > 0.9
+    assert len(faster(unseen / "000.png", max_proposals=1, score=0.3)) == 1
+
+    boxes = tmp_path / "boxes.jsonl"
+    assert (
+        cli("propose", unseen, "--model", faster.folder, "--top", 50, "--json", boxes).returncode
+        == 0
+    )
+    by_file = json.loads(cli("eval", unseen, "--proposals", boxes, "--json", "-").stdout)
+    by_rpn = boxwright.evaluate_proposals(boxwright.load_proposer("rpn", faster.folder), unseen)
+    assert by_file["recall"]["0.7"]["20"] == by_rpn.recall["0.7"]["20"] > 0.9
+
+    (tmp_path / "fast.toml").write_text('base = "fast-rcnn"\nproposals = 100')
+    options = {"model": tmp_path / "fast.toml", "epochs": 25, "size": 96}
+    fast = boxwright.train(shapes, tmp_path / "fast", proposals=faster.folder, **options)
+    assert boxwright.evaluate(boxwright.load(fast.folder, proposals=boxes), unseen).ap50 > 0.8
+    with pytest.raises(BoxwrightError, match="needs --proposals"):
+        boxwright.load(fast.folder)
+
+
+@pytest.mark.parametrize("model", ["ssd", "faster-rcnn"])
+def test_an_interrupted_run_resumes_to_the_same_weights(model, shapes, tmp_path, monkeypatch):
+    options = {"model": model, "epochs": 3, "size": 64, "seed": 5}
+    boxwright.train(shapes, tmp_path / "whole", **options)
+
+    step = Learner.step
+
+    def interrupt(self, batch, number, progress):
+        if number == 3:
+            signal.raise_signal(signal.SIGINT)
+        return step(self, batch, number, progress)
+
+    monkeypatch.setattr(Learner, "step", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        boxwright.train(shapes, tmp_path / "parts", **options)
+    assert boxwright.load(tmp_path / "parts").info.provenance["steps"] == 4
+    with pytest.raises(BoxwrightError, match="another --epochs"):
+        boxwright.train(shapes, tmp_path / "parts", epochs=9, resume=True)
+    with pytest.raises(BoxwrightError, match="other pictures"):
+        boxwright.train(write_shapes(tmp_path / "other", seed=2), tmp_path / "parts", resume=True)
+    boxwright.train(shapes, tmp_path / "parts", resume=True)
+
+    whole, parts = (
+        load_file(tmp_path / n / "checkpoint/weights.safetensors") for n in ("whole", "parts")
+    )
+    torch.testing.assert_close(parts, whole, atol=0, rtol=0)
+
+
+def test_two_runs_cannot_share_a_folder(shapes, tmp_path):
+    with RunFolder(tmp_path).locked(), pytest.raises(BoxwrightError, match="another run"):
+        boxwright.train(shapes, tmp_path, epochs=1)
+
+
+def test_schedule_ends_inside_the_budget_when_the_machine_slows(monkeypatch):
+    now = 10.0
+    monkeypatch.setattr(budget.time, "monotonic", lambda: now)
+    state = RunState(info=read_info(EMBEDDED), seed=0, minutes=2, epochs=None, fingerprint="")
+    clock = budget.Budget(state, steps_per_epoch=10, started=0)
+    clock.closing_seconds = 3
+    while state.progress < 1:
+        before, seconds = state.progress, 0.2 if now < 60 else 0.9
+        now += seconds
+        clock.advance(seconds)
+        assert 0 < state.progress - before < 0.03
+    assert 110 < now < 120 - clock.closing_seconds
+
+
+def test_fine_tuning_keeps_the_rows_of_matching_classes():
+    info, parent = read_info(EMBEDDED), load_network(EMBEDDED)
+    network = build_network(info.spec, 3).eval()
+    inherit(network, ["zebra", "Person", "cat"], EMBEDDED)
+    image = torch.rand(1, 3, 96, 96) * 255
+    ours, theirs = network(image), parent(image)
+    rows = [info.classes.index(name) for name in ("person", "cat")]
+    torch.testing.assert_close(ours.codes, theirs.codes)
+    torch.testing.assert_close(ours.logits[..., 1:], theirs.logits[..., rows], atol=1e-4, rtol=1e-4)
+    assert ours.logits[..., 0].sigmoid().max() < 0.05
+
+
+def test_extractor_weights_from_the_hub_or_a_file(tmp_path):
+    import timm
+
+    classifier = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    save_file(classifier.state_dict(), tmp_path / "local.safetensors")
+    image = torch.rand(1, 3, 64, 64)
+    for weights in ("imagenet", tmp_path / "local.safetensors"):
+        extractor = build_extractor(TimmSpec("resnet18.a1_in1k"), (64, 64), weights).eval()
+        torch.testing.assert_close(extractor(image)[-1], classifier.forward_features(image))
+    with pytest.raises(BoxwrightError, match="similar names are resnet"):
+        build_extractor(TimmSpec("resnet1B"), (64, 64), "random")
+
+
+def test_hold_out_is_seeded_and_spares_the_test_split(shapes):
+    data = Dataset.open(shapes)
+    data = data.having(
+        msgspec.structs.replace(s, split="test" if i < 4 else None) for i, s in enumerate(data)
+    )
+
+    def names(seed):
+        return [{s.path.name for s in part} for part in partition(data, None, seed)]
+
+    training, val = names(0)
+    assert names(0) != names(1) and names(0) == [training, val]
+    assert not training & val and training | val == {s.path.name for s in data.samples[4:]}
+
+
+def test_unusable_pictures_are_named_and_do_not_stop_the_run(tmp_path, caplog):
+    data = write_shapes(tmp_path / "data", 8)
+    (data / "000.png").unlink()
+    os.truncate(data / "001.png", 2000)
+    boxwright.train(data, tmp_path / "model", val=data, epochs=1, size=64)
+    assert "000.png: no such file" in caplog.text and "001.png: cannot be read" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("training.learning_rat = 1", "unknown field `learning_rat`"),
+        ("input.size = [5, 5]", r"input\.size"),
+        ("extractor.strides = [16, 32]", "lists 3 maps"),
+        ("[", "not a TOML"),
+    ],
+)
+def test_a_wrong_spec_file_is_explained(content, message, shapes, tmp_path):
+    (tmp_path / "spec.toml").write_text(content)
+    with pytest.raises(BoxwrightError, match=message):
+        boxwright.train(shapes, tmp_path / "out", model=tmp_path / "spec.toml", weights="random")
+
+
+def test_the_spec_says_which_vgg_layers_feed_the_heads():
+    spec = preset("ssd300-vgg16").extractor
+    extractor = build_extractor(
+        msgspec.structs.replace(spec, layers=("conv3_3", "conv5_3")), (64, 64), "random"
+    )
+    assert [m.shape[1:3] for m in extractor(torch.zeros(1, 3, 64, 64))] == [(256, 16), (512, 4)]
+
+
+@pytest.mark.parametrize("half", [False, True])
+@pytest.mark.parametrize("shape", [(24, 96, 1, 1), (96, 24)])
+def test_muon_steps_along_the_gradients_polar_factor(shape, half):
+    torch.manual_seed(0)
+    weight = torch.nn.Parameter(torch.zeros(shape))
+    weight.grad = torch.randn(shape)
+    Muon([{"params": [weight], "lr": 1.0, "weight_decay": 0.0}], half).step()
+    left, _, right = torch.linalg.svd(weight.grad.flatten(1), full_matrices=False)
+    assert torch.cosine_similarity(-weight.flatten(), (left @ right).flatten(), dim=0) > 0.97
+    assert 0.14 < weight.square().mean().sqrt() < 0.26
+
+
+def test_fast_kernels_change_no_gradient():
+    torch.manual_seed(0)
+    extractor = build_extractor(preset("ssd").extractor, (64, 64), "random").double()
+    images = torch.rand(2, 3, 64, 64).double()
+
+    def gradients():
+        loss = extractor(images)[-1].square().mean()
+        return torch.autograd.grad(loss, list(extractor.parameters()))
+
+    plain = gradients()
+    with FastKernels():
+        torch.testing.assert_close(gradients(), plain)
