@@ -276,6 +276,33 @@ class SecondStageSpec(Spec, frozen=True):
     )
 
 
+# Proposals
+
+
+class EdgeBoxesSpec(Spec, frozen=True):
+    """The defaults are the paper's, for an IoU of 0.7. Sizes are in the searched picture."""
+
+    alpha: Annotated[float, Meta(ge=0.2, le=0.9)] = 0.65
+    """The overlap of neighbouring windows."""
+    beta: Fraction = 0.75
+    """NMS removes a box that overlaps a better one by more."""
+    eta: Fraction = 1.0
+    """`beta` shrinks by this factor with each box kept, down to 0.5."""
+    min_score: NonNegative = 0.01
+    min_box_area: Annotated[float, Meta(ge=64)] = 1000
+    max_aspect_ratio: Annotated[float, Meta(ge=1, le=10)] = 3
+    edge_min_magnitude: Fraction = 0.1
+    edge_merge_threshold: Positive = 0.5
+    """A group ends when its turns add up to this many half turns."""
+    group_min_magnitude: NonNegative = 0.5
+    gamma: Positive = 2
+    """The power of an affinity."""
+    kappa: Annotated[float, Meta(ge=0, le=4)] = 1.5
+    """The power of the perimeter that a score is divided by."""
+    max_side: Annotated[int, Meta(ge=64, le=2048)] = 512
+    """A larger picture is scaled down to this."""
+
+
 # Training
 
 
@@ -303,6 +330,8 @@ class TrainingSpec(Spec, frozen=True):
     """Keep the pretrained extractor's batch-norm statistics."""
     start_scale: Annotated[float, Meta(ge=0.25, le=1)] = 1.0
     """The input starts at this share of its size and grows to all of it."""
+    cache_megabytes: Annotated[int, Meta(ge=0)] = 1024
+    """Decoded pictures are kept in memory up to this size."""
     mixed_precision: bool = True
     """Train in bfloat16 on processors that have it. The weights stay float32."""
     augment: AugmentSpec = AugmentSpec()

@@ -11,7 +11,7 @@ import numpy as np
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath, walk
 from boxwright.data.collector import Collector
-from boxwright.data.formats import FORMATS
+from boxwright.data.formats import DERIVED, FORMATS
 from boxwright.data.formats.source import Source
 from boxwright.data.pictures import PictureFinder
 from boxwright.data.sample import Problem, Sample
@@ -43,6 +43,7 @@ class Dataset:
         found = {name: files for name in names if (files := FORMATS[name].label_files(source))}
         if not found:
             raise BoxwrightError(f"{path}: no labels found (looked for {', '.join(names)})")
+        found = {name: found[name] for name in found if name not in DERIVED} or found
         if len(found) > 1:
             examples = "; ".join(f"{name}: {files[0]}" for name, files in found.items())
             raise BoxwrightError(

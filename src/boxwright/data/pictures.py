@@ -26,7 +26,7 @@ class PictureFinder:
         written = PureWindowsPath(name)  # reads both kinds of slash
         if self._images is None and Path(name).is_absolute() and Path(name).is_file():
             return Path(name)
-        stem = written.stem.casefold()
+        stem = (written.stem if is_picture(Path(name)) else written.name).casefold()
         found = self._inside.get(stem) or ([] if self._images else self._nearby.get(stem, []))
         if len(found) < 2:
             return found[0] if found else None

@@ -24,7 +24,6 @@ from boxwright.training.augment_ssd import paper_ssd
 log = logging.getLogger(__name__)
 
 _PROPOSAL = -1  # proposals ride through augmentation as boxes of this class
-_CACHE_BYTES = 1 << 30
 _FULL_SIZE_FROM = 0.7  # of the run
 _MOSAIC_UNTIL = 0.85  # the run ends on pictures like those that it will be used on
 
@@ -115,7 +114,7 @@ class Batches:
         boxes = geometry.scale(boxes, width / sample.width, height / sample.height)
         classes = np.append(sample.classes[~sample.crowd], np.full(len(proposals), _PROPOSAL))
         view = View(pixels, geometry.clip(boxes, width, height), classes)
-        if self._cached_bytes + pixels.nbytes <= _CACHE_BYTES:
+        if self._cached_bytes + pixels.nbytes <= self._spec.training.cache_megabytes << 20:
             self._cache[index] = view
             self._cached_bytes += pixels.nbytes
         return view

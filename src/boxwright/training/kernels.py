@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 
@@ -28,6 +29,8 @@ class FastKernels(TorchFunctionMode):
             # The gradient of a mean is laid out channels first, which slows all that it reaches.
             maps = args[0]
             return maps.sum((2, 3), **kwargs) / (maps.shape[2] * maps.shape[3])
+        if function is functional.adaptive_avg_pool2d and args[1:] == (1,):
+            return self.__torch_function__(Tensor.mean, types, (args[0], (2, 3)), {"keepdim": True})
         if function is torch.conv2d and len(args) == 7 and _slow_in_bfloat16(*args):
             with torch.autocast("cpu", enabled=False):
                 return function(args[0].float(), *args[1:]).to(args[0].dtype)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from boxwright.data.collector import Collector
-from boxwright.data.formats import coco, voc, yolo
+from boxwright.data.formats import coco, csv, voc, yolo
 from boxwright.data.formats.source import Source
 
 
@@ -14,4 +14,6 @@ class Format(Protocol):
     def read(self, source: Source, files: list[Path], into: Collector) -> None: ...
 
 
-FORMATS: dict[str, Format] = {"coco": coco, "voc": voc, "yolo": yolo}
+FORMATS: dict[str, Format] = {"coco": coco, "voc": voc, "yolo": yolo, "csv": csv}
+DERIVED = ("csv",)
+"""Made from other label files and kept beside them, so read only where those are absent."""

@@ -1,5 +1,7 @@
 """MobileNetV3-Large, for detectors that read it in the middle of a block."""
 
+from itertools import islice
+
 from torch import Tensor, nn
 from torchvision.ops import SqueezeExcitation
 
@@ -12,7 +14,7 @@ from boxwright.networks.extractors.base import (
     create_timm_model,
     set_norm_eps,
 )
-from boxwright.networks.parts.copying import copy_in_order, under
+from boxwright.networks.parts.copying import copy_in_order
 from boxwright.networks.parts.layers import conv_norm
 
 # Table 1 of the paper: kernel, expanded channels, output channels, squeezed channels, stride.
@@ -56,18 +58,23 @@ class MobileNetExtractor(Extractor):
         super().__init__()
         tail = 80 if spec.reduced_tail else 160
         rows = (*_BODY, (5, 672, tail, 168, 2), *[(5, 6 * tail, tail, 6 * tail // 4, 1)] * 2)
+        layers, stride = {}, 2  # name: channels, stride
+        for number, row in enumerate(rows, start=1):
+            layers[f"block{number}.expansion"] = (row[1], stride)
+            layers[f"block{number}"] = _, stride = row[2], stride * row[4]
+        layers["final"] = (6 * tail, stride)
+        check_layers(spec.layers, layers)
+
         self.stem = conv_norm(3, 16, 3, stride=2).append(nn.Hardswish())
-        self.blocks = nn.ModuleDict()
-        layers, before, stride = {}, 16, 2  # name: channels, stride
+        self.blocks, before = nn.ModuleDict(), 16
         for number, row in enumerate(rows, start=1):
             activation = nn.ReLU if number <= _RELU_BLOCKS else nn.Hardswish
-            self.blocks[f"block{number}"] = InvertedResidual(before, row, activation)
-            layers[f"block{number}.expansion"] = (row[1], stride)
-            layers[f"block{number}"] = before, stride = row[2], stride * row[4]
-        self.final = conv_norm(tail, 6 * tail, 1).append(nn.Hardswish())
-        layers["final"] = (6 * tail, stride)
-
-        check_layers(spec.layers, layers)
+            self.blocks[f"block{number}"], before = InvertedResidual(before, row, activation), row[2]
+            if spec.layers[-1].partition(".")[0] == f"block{number}":
+                break
+        self.final = nn.Sequential()
+        if "final" in spec.layers:
+            self.final = conv_norm(tail, 6 * tail, 1).append(nn.Hardswish())
         self._taps = spec.layers
         self.channels, self.strides = zip(*(layers[name] for name in spec.layers), strict=True)
         set_norm_eps(self, spec.norm_eps)
@@ -77,7 +84,7 @@ class MobileNetExtractor(Extractor):
                     "no ImageNet weights fit a reduced tail; pass --weights random"
                 )
             source = create_timm_model("mobilenetv3_large_100.ra_in1k", weights).state_dict()
-            copy_in_order(self, under(source, "conv_stem.", "bn1.", "blocks."))
+            copy_in_order(self, dict(islice(source.items(), len(self.state_dict()))))
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features, maps = self.stem(images), {}

@@ -37,7 +37,7 @@ def crop_regions(
 
 
 def _crop(spec: CropSpec, features: Tensor, stride: int, regions: Tensor, canvas: Tensor) -> Tensor:
-    size = (spec.size, spec.size)
+    size, features = (spec.size, spec.size), features.float()
     crops: Tensor
     if spec.method == "pool":
         crops = roi_pool(features, regions, size, 1 / stride)

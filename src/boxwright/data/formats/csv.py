@@ -1,0 +1,168 @@
+"""CSV with one box in each row: the TF tutorial's columns, or Open Images'.
+
+A row with a picture and nothing else marks a negative.
+"""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from boxwright.core.errors import BoxwrightError, PictureError
+from boxwright.core.files import read_text
+from boxwright.core.images import read_size
+from boxwright.data.collector import Collector
+from boxwright.data.formats.source import Source
+from boxwright.data.splits import split_named
+
+# Each column's headings, best first, in lower case and without punctuation.
+_HEADINGS = {
+    "picture": ("filename", "imagename", "imagepath", "imageid", "image", "file", "path"),
+    "class": ("class", "classname", "labelname", "label", "category", "name"),
+    "x1": ("xmin", "x1"),
+    "y1": ("ymin", "y1"),
+    "x2": ("xmax", "x2"),
+    "y2": ("ymax", "y2"),
+    "width": ("width", "imagewidth"),
+    "height": ("height", "imageheight"),
+    "split": ("split",),
+    "difficult": ("difficult",),
+    "crowd": ("isgroupof", "iscrowd"),
+}
+_CORNERS = ("x1", "y1", "x2", "y2")
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 30
+_MOST_SHARE = 1.5  # where no coordinate of a file is larger, they are shares of the picture
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    box: tuple[float, ...] | None
+    size: tuple[int, int] | None
+
+
+def label_files(source: Source) -> list[Path]:
+    def names_corners(path: Path) -> bool:
+        with path.open("rb") as file:
+            return bool(re.search(rb"x_?\s?min|x1", file.read(4096).replace(b"\0", b""), re.I))
+
+    return list(filter(names_corners, source.ending(".csv", ".tsv")))
+
+
+def read(source: Source, files: list[Path], into: Collector) -> None:
+    splits = {path: source.split_by_folder(path) or split_named(path.stem) for path in files}
+    in_a_split: set[Path] = set()
+    for path in sorted(files, key=lambda path: splits[path] is None):
+        rows = list(_rows(path))
+        shares = all(abs(value) <= _MOST_SHARE for row in rows for value in row.box or ())
+        by_picture: dict[tuple[str, str | None], list[_Row]] = {}
+        for row in rows:
+            split = split_named(row.cells.get("split", "")) or splits[path]
+            by_picture.setdefault((row.cells["picture"], split), []).append(row)
+        into.declare(sorted({row.cells["class"] for row in rows if row.box}))
+        for (name, split), own in by_picture.items():
+            picture = source.pictures.find(name, path, split) or source.pictures.expected(name)
+            if split:
+                in_a_split.add(picture)
+            elif picture in in_a_split:
+                continue  # the tutorial keeps the whole list beside its parts
+            _add(picture, split, own, shares, path, into)
+
+
+def _add(
+    picture: Path, split: str | None, rows: list[_Row], shares: bool, path: Path, into: Collector
+) -> None:
+    if len(sizes := {row.size for row in rows if row.size}) > 1:
+        raise BoxwrightError(
+            f"{path}, line {rows[0].line}: {picture.name} is given several sizes; "
+            "width and height are the picture's, not a box's"
+        )
+    try:
+        size = sizes.pop() if sizes else read_size(picture)
+    except PictureError as error:
+        into.report(f"{path}, line {rows[0].line}", f"{error}; left out")
+        return
+    index = into.add_picture(picture, size, path, split)
+    across, down = size if shares else (1, 1)
+    for _, cells, box, _ in rows:
+        if box:
+            difficult, crowd = (
+                cells.get(flag, "").lower() in ("1", "1.0", "true", "yes")
+                for flag in ("difficult", "crowd")
+            )
+            corners = (box[0] * across, box[1] * down, box[2] * across, box[3] * down)
+            into.add_box(index, cells["class"], corners, difficult=difficult, crowd=crowd)
+
+
+def _rows(path: Path) -> Iterator[_Row]:
+    text = read_text(path)
+    try:
+        delimiter, skipped, header = _header(text, path)
+        columns = _columns(header)
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        for fields in islice(reader, skipped, None):
+            if not "".join(fields).strip() or fields == header:
+                continue
+            place = f"{path}, line {reader.line_num}"
+            if any(field.strip() for field in fields[len(header) :]):
+                raise BoxwrightError(f"{place}: has {len(fields)} fields for {len(header)} columns")
+            fields += [""] * (len(header) - len(fields))
+            cells = {column: fields[index].strip() for column, index in columns.items()}
+            yield _row(cells, reader.line_num, delimiter, place)
+    except csv.Error as error:
+        raise BoxwrightError(f"{path}: not valid CSV: {error}") from None
+
+
+def _header(text: str, path: Path) -> tuple[str, int, list[str]]:
+    """The delimiter, the number of rows up to and with the header, and the header."""
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text[:20_000]), delimiter=delimiter, skipinitialspace=True)
+        for count, fields in enumerate(islice(reader, _TITLE_ROWS), start=1):
+            if _columns(fields).keys() >= {"picture", "class", *_CORNERS}:
+                return delimiter, count, fields
+    raise BoxwrightError(
+        f"{path}: no row names the columns filename, class, xmin, ymin, xmax and ymax"
+    )
+
+
+def _columns(header: list[str]) -> dict[str, int]:
+    headings = [re.sub(r"[\W_]", "", field).lower() for field in header]
+    return {
+        column: headings.index(name)
+        for column, names in _HEADINGS.items()
+        for name in reversed(names)
+        if name in headings
+    }
+
+
+def _row(cells: dict[str, str], line: int, delimiter: str, place: str) -> _Row:
+    def number(column: str) -> float:
+        text = cells[column]
+        if delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise BoxwrightError(f"{place}: the comma in {text} may mark thousands or decimals")
+        try:
+            value = float(text.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise BoxwrightError(f"{place}: {column} should be a number, not {text!r}")
+        return value
+
+    # Spreadsheets would run a name such as =1+1, so writers put an apostrophe before it.
+    cells |= {key: re.sub(r"^'(?='*[=+@-])", "", cells[key]) for key in ("picture", "class")}
+    has_box = any(cells[column] for column in ("class", *_CORNERS))
+    for column in ("picture", "class") if has_box else ("picture",):
+        if not cells[column]:
+            raise BoxwrightError(f"{place}: names no {column}")
+    size = None
+    if cells.get("width") and cells.get("height"):
+        width, height = number("width"), number("height")
+        if not (width.is_integer() and height.is_integer()):
+            raise BoxwrightError(f"{place}: a picture cannot be {width:g}×{height:g} pixels")
+        size = (int(width), int(height)) if min(width, height) > 0 else None
+    return _Row(line, cells, tuple(map(number, _CORNERS)) if has_box else None, size)
