@@ -1,4 +1,4 @@
-"""Imported detectors beside torchvision and its own ONNX export: same weights, float32.
+"""Imported detectors beside torchvision and its own ONNX export: with the same weights.
 
 python benchmarks/imported.py [ARCHITECTURE...]
 """
@@ -8,10 +8,10 @@ import tempfile
 import warnings
 from pathlib import Path
 
-import onnxruntime
 import torch
+from models import peer_session, unchecked_int8
 from PIL import Image
-from timing import ROOT, peak_megabytes, race, report
+from timing import PHOTO, peak_megabytes, race, races, report, row
 from torchvision_peers import as_tensor, seeded
 
 import boxwright
@@ -32,17 +32,15 @@ with torch.inference_mode():
 @torch.no_grad()
 def compare(arch, folder):
     photo, weights, graph = folder / "photo.png", folder / "weights.pth", folder / "peer.onnx"
-    Image.open(ROOT / "examples" / "cat.jpg").resize((640, 480)).save(photo)
+    Image.open(PHOTO).resize((640, 480)).save(photo)
     model = seeded(arch, [photo], classes=91)
     torch.save(model.state_dict(), weights)
     ours = boxwright.import_model(weights, folder / "model", arch=arch)
     pixels, image = read_pixels(photo), as_tensor(photo)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(model, ([image],), graph, dynamo=False, input_names=["image"])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    exported = onnxruntime.InferenceSession(graph, options)
+    exported = peer_session(graph)
+    quantized = unchecked_int8(ours, pixels, folder / "int8")
     contenders = {
         "Boxwright": lambda: ours(pixels, score=0),
         "torchvision": lambda: model([image]),
@@ -50,13 +48,17 @@ def compare(arch, folder):
             None, {"image": image.numpy()}
         ),
     }
-    report(f"{arch}, 91 classes, 640×480", race(contenders, rounds=5))
+    seconds = race(contenders | {"INT8": lambda: quantized(pixels, score=0)}, rounds=5)
+    int8 = seconds.pop("INT8")
+    report(f"{arch}, float32", seconds)
+    report(f"{arch}, INT8", seconds | {"Boxwright": int8})
     mine = peak_megabytes(sys.executable, "-c", OURS, ours.folder, photo)
     theirs = peak_megabytes(sys.executable, "-c", THEIRS, arch, weights, photo)
-    print(f"  peak memory: Boxwright {mine:.0f} MB, torchvision {theirs:.0f} MB")
+    row(f"{arch}, peak memory", f"{mine:.0f} MB", "torchvision", f"{theirs:.0f} MB", "")
 
 
 if __name__ == "__main__":
+    races()
     for name in sys.argv[1:] or ["fasterrcnn_resnet50_fpn", "ssd300_vgg16"]:
         with tempfile.TemporaryDirectory() as scratch:
             compare(name, Path(scratch))

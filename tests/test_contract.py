@@ -11,14 +11,15 @@ from boxwright.core.detections import Detections
 from boxwright.core.images import read_pixels
 from boxwright.core.presets import PRESETS, preset
 from boxwright.core.spec_edits import override, resized
-from boxwright.core.specs import FasterRcnnSpec, FastRcnnSpec
+from boxwright.core.specs import DeepBoxSpec, FasterRcnnSpec, FastRcnnSpec
+from boxwright.engine.model import graph_inputs
 from boxwright.networks.build import build_network, load_network
 from boxwright.networks.parts.predictors import ClassRows
 from boxwright.training.freezing import freeze
 
 FAMILIES = ["resnet18", "convnext_atto", "efficientnet_lite0"]
 MODELS = [
-    *PRESETS,
+    *(name for name, (_, spec) in PRESETS.items() if not isinstance(spec, DeepBoxSpec)),
     *(f"{recipe}:{name}" for recipe in ("ssd", "faster-rcnn") for name in FAMILIES),
     "ssd:vit_tiny_patch16_224",
     "ssd:swin_tiny_patch4_window7_224",
@@ -31,7 +32,7 @@ class FixedProposer(boxwright.Proposer):
     def __init__(self, boxes):
         self.boxes = boxes
 
-    def propose(self, picture, name, top):
+    def propose(self, picture, name, top, threads):
         count = len(self.boxes)
         return Detections(self.boxes, np.ones(count, np.float32), ["object"] * count, 0, 0)
 
@@ -109,6 +110,33 @@ def test_learns_saves_loads_and_compiles(name, tmp_path):
     if proposer:
         proposer.boxes = PROPOSALS[:0]
         assert len(detector(photo, score=0)) == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [*(name for name in PRESETS if "deepbox" in name), "deepbox:resnet18", "fast-deepbox:resnet18"],
+)
+def test_deepbox_learns_saves_loads_and_compiles(name, tmp_path):
+    torch.manual_seed(0)
+    spec = override(small(name), {"loss": {"samples": 8}, "window_loss": {"samples": 8}}, name)
+    network = build_network(spec, 1)
+    images = torch.rand(2, 3, *spec.input.size) * 255
+    for boxes in ([[10, 20, 100, 110]], []):
+        second_stage = target(boxes, [0] * len(boxes), spec.input.size, PROPOSALS)
+        loss = network.losses(images, [second_stage, second_stage._replace(proposals=None)])[
+            "class"
+        ]
+        loss.backward()
+        assert loss.isfinite() and loss > 0
+
+    network.objectness.weight.data *= 30
+    save(network.eval(), spec, ["object"], tmp_path)
+    photo = read_pixels(DEMO_PHOTO)
+    found = boxwright.load_proposer(tmp_path, proposals=FixedProposer(PROPOSALS))(photo)
+    given = graph_inputs(photo, {"proposals": PROPOSALS}, spec.input)
+    image, boxes = torch.tensor(given["image"]), torch.tensor(given["proposals"])
+    scores = load_network(tmp_path)(image, [boxes]).softmax(1)[:, 0].detach().numpy()
+    assert_same_detections(found, ["object"], PROPOSALS, scores, [0, 0, 0], score=1e-4)
 
 
 @pytest.mark.parametrize("name", ["ssd", "faster-rcnn-resnet50", "ssd:efficientnet_lite0"])

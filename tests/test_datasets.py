@@ -5,44 +5,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from label_files import boxes_by_picture, picture, text, voc_xml
 from support import write_shapes
 
 from boxwright import BoxwrightError, Dataset
 
 
-def boxes_by_picture(data):
-    return {
-        s.path.name: sorted(
-            (data.classes[c], *b) for c, b in zip(s.classes, s.boxes.round().tolist(), strict=True)
-        )
-        for s in data
-    }
-
-
-def picture(path, size=(100, 50)):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", size).save(path)
-
-
-def text(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode())
-
-
-def voc_xml(*objects, filename="stale.jpg"):
-    parts = "".join(
-        f"<object><name>{name}</name><bndbox><xmin>{x1}</xmin><ymin>{y1}</ymin>"
-        f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>"
-        for name, x1, y1, x2, y2 in objects
-    )
-    return f"<annotation><filename>{filename}</filename>{parts}</annotation>"
-
-
 @pytest.mark.parametrize("images", [None, "voc100/images"])
 @pytest.mark.parametrize(
     "labels",
-    ["coco_format_v1", "coco_format_v2/instances_v2.json", "pascalvoc_format", "yolo_format"],
+    [
+        "coco_format_v1",
+        "coco_format_v2/instances_v2.json",
+        "pascalvoc_format",
+        "yolo_format",
+        "yolo_format/obj.data",
+        "cvat_format",
+        "labelme_format",
+        "openimages_format",
+        "tfrecord_format",
+    ],
 )
 def test_formats_agree_on_voc100(shared, labels, images):
     reference = json.loads((shared / "voc100/labels/coco_format_v2/instances_v2.json").read_text())
@@ -194,6 +176,10 @@ def test_damaged_label_files_are_read_or_refused(tmp_path_factory, seed):
         "a.json": json.dumps(coco),
         "a.xml": voc_xml(("cat", 1, 2, 3, 4)),
         "a.txt": "0 .5 .5 .2 .2\n" * 3,
+        "a.csv": "filename,class,xmin,ymin,xmax,ymax\na.jpg,cat,1,2,3,4\n",
+        "cvat.xml": '<annotations><image name="a.jpg"><box label="cat" xtl="1" ytl="2" xbr="3" '
+        'ybr="4" rotation="5"/><polygon label="cat" points="1,2;3,4;5,9"/></image></annotations>',
+        "a.JSON": '{"shapes": [{"label": "cat", "points": [[1, 2], [3, 4]]}], "imageWidth": 100}',
     }
     name = rng.choice(list(samples))
     content = bytearray(samples[name].encode())

@@ -93,7 +93,7 @@ def test_one_bad_picture_loses_nothing_else(tmp_path):
         ("detect cat.jpg --model empty", "not a model folder"),
         ("detect cat.jpg --model ssd300-vgg16", "no trained weights"),
         ("detect cat.jpg --max-proposals 5", "has one stage"),
-        ("propose cat.jpg --method rpn --model ssd-voc", "no region proposal network"),
+        ("propose cat.jpg --method rpn --model ssd-voc", "not a Faster R-CNN"),
         ("eval absent", "no such file or folder"),
         ("train empty --out model", "no labels found"),
     ],

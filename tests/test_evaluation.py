@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from label_files import picture
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from support import write_shapes
@@ -119,8 +120,7 @@ def test_what_would_score_zero_by_mistake_is_refused(tmp_path):
 
 def test_recall_of_a_worked_example(tmp_path):
     data = one_picture(tmp_path, [[0, 0, 40, 40], [100, 0, 40, 40], [0, 100, 9, 9]], difficult=[2])
-    write_shapes(tmp_path / "unused", 1)
-    (tmp_path / "unused/000.png").rename(tmp_path / "a.jpg")
+    picture(tmp_path / "a.jpg", (200, 200))
     misses = [([50, 50, 60, 60], "object", 0.5)] * 8
     rows = [([100, 0, 140, 24], "object", 0.1), *misses, ([0, 0, 40, 40], "object", 0.9)]
     proposer = boxwright.load_proposer(write_lines(tmp_path / "p", {"a.jpg": rows}))

@@ -11,7 +11,7 @@ from torchvision.models.detection.image_list import ImageList
 
 from boxwright.core import boxes as geometry
 from boxwright.core.presets import preset
-from boxwright.core.specs import CropSpec, OffsetCoderSpec
+from boxwright.core.specs import CropSpec, OffsetCoderSpec, OutputSpec
 from boxwright.networks.build import build_network
 from boxwright.networks.parts import boxes as tensors
 from boxwright.networks.parts.anchors import tile_anchors
@@ -63,7 +63,9 @@ def test_suppression_equals_batched_nms(seed, shared, cap):
     boxes = boxes[:1].expand(3, -1, -1) if shared else boxes
     scores = torch.tensor(rng.random((3, 30)))
     limits = Limits(torch.tensor([0.3]), torch.tensor([0.4]), torch.tensor([cap]))
-    found = suppress(boxes[0] if shared else boxes, scores, limits)
+    found = suppress(
+        boxes[0] if shared else boxes, scores, limits, torch.empty(1, 0, 9999, 9999), OutputSpec()
+    )
 
     classes, above = torch.arange(3)[:, None].expand(3, 30), scores > 0.3
     kept = torchvision.ops.batched_nms(boxes[above], scores[above], classes[above], 0.4)[:cap]

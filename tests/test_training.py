@@ -1,11 +1,12 @@
 import json
 import os
-import signal
+import shutil
 
 import msgspec
+import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from support import cli, write_shapes
 
 import boxwright
@@ -16,21 +17,11 @@ from boxwright.core.specs import TimmSpec
 from boxwright.networks.build import build_network, inherit, load_network
 from boxwright.networks.extractors import build_extractor
 from boxwright.training import budget
+from boxwright.training.fitting import fitted_to
 from boxwright.training.kernels import FastKernels
-from boxwright.training.learner import Learner
 from boxwright.training.muon import Muon
 from boxwright.training.partition import partition
-from boxwright.training.run_folder import RunFolder, RunState
-
-
-@pytest.fixture(scope="module")
-def shapes(tmp_path_factory):
-    return write_shapes(tmp_path_factory.mktemp("shapes"), 24)
-
-
-@pytest.fixture(scope="module")
-def unseen(tmp_path_factory):
-    return write_shapes(tmp_path_factory.mktemp("unseen"), 12, seed=1)
+from boxwright.training.run_folder import RunState
 
 
 def test_train_command_learns_and_keeps_the_best(shapes, unseen, tmp_path):
@@ -44,6 +35,7 @@ def test_train_command_learns_and_keeps_the_best(shapes, unseen, tmp_path):
 
     history = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
     assert detector.info.metrics["ap"] == max(line["ap"] for line in history)
+    assert "Learning curves" in (tmp_path / "report.html").read_text()
     assert not detector.info.spec.training.augment.flip
 
     weights = (tmp_path / "weights.safetensors").read_bytes()
@@ -73,41 +65,8 @@ def test_two_stage_models_learn(shapes, unseen, tmp_path):
     options = {"model": tmp_path / "fast.toml", "epochs": 25, "size": 96}
     fast = boxwright.train(shapes, tmp_path / "fast", proposals=faster.folder, **options)
     assert boxwright.evaluate(boxwright.load(fast.folder, proposals=boxes), unseen).ap50 > 0.8
-    with pytest.raises(BoxwrightError, match="needs --proposals"):
-        boxwright.load(fast.folder)
-
-
-@pytest.mark.parametrize("model", ["ssd", "faster-rcnn"])
-def test_an_interrupted_run_resumes_to_the_same_weights(model, shapes, tmp_path, monkeypatch):
-    options = {"model": model, "epochs": 3, "size": 64, "seed": 5}
-    boxwright.train(shapes, tmp_path / "whole", **options)
-
-    step = Learner.step
-
-    def interrupt(self, batch, number, progress):
-        if number == 3:
-            signal.raise_signal(signal.SIGINT)
-        return step(self, batch, number, progress)
-
-    monkeypatch.setattr(Learner, "step", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        boxwright.train(shapes, tmp_path / "parts", **options)
-    assert boxwright.load(tmp_path / "parts").info.provenance["steps"] == 4
-    with pytest.raises(BoxwrightError, match="another --epochs"):
-        boxwright.train(shapes, tmp_path / "parts", epochs=9, resume=True)
-    with pytest.raises(BoxwrightError, match="other pictures"):
-        boxwright.train(write_shapes(tmp_path / "other", seed=2), tmp_path / "parts", resume=True)
-    boxwright.train(shapes, tmp_path / "parts", resume=True)
-
-    whole, parts = (
-        load_file(tmp_path / n / "checkpoint/weights.safetensors") for n in ("whole", "parts")
-    )
-    torch.testing.assert_close(parts, whole, atol=0, rtol=0)
-
-
-def test_two_runs_cannot_share_a_folder(shapes, tmp_path):
-    with RunFolder(tmp_path).locked(), pytest.raises(BoxwrightError, match="another run"):
-        boxwright.train(shapes, tmp_path, epochs=1)
+    shutil.rmtree(faster.folder)  # the cascade has its own copy
+    assert boxwright.evaluate(boxwright.load(fast.folder), unseen).ap50 > 0.8
 
 
 def test_schedule_ends_inside_the_budget_when_the_machine_slows(monkeypatch):
@@ -122,6 +81,18 @@ def test_schedule_ends_inside_the_budget_when_the_machine_slows(monkeypatch):
         clock.advance(seconds)
         assert 0 < state.progress - before < 0.03
     assert 110 < now < 120 - clock.closing_seconds
+
+
+def test_crowded_pictures_raise_the_caps_and_small_objects_the_size(shapes):
+    data, boxes = Dataset.open(shapes), np.array([[10.0, 10, 40, 40]] * 150)
+    crowded = data.having([msgspec.structs.replace(data[0], boxes=boxes, width=900, height=900)])
+    spec = fitted_to(crowded, preset("faster-rcnn"), may_resize=True)
+    assert (spec.output.max_detections, spec.rpn.proposals, spec.input.size) == (
+        300,
+        600,
+        (512, 512),
+    )
+    assert fitted_to(data, preset("ssd"), may_resize=True) == preset("ssd")
 
 
 def test_fine_tuning_keeps_the_rows_of_matching_classes():

@@ -3,19 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from boxwright.core import __version__ as __version__
+
 if TYPE_CHECKING:
     from boxwright.core.detections import Detections
     from boxwright.core.errors import BoxwrightError
     from boxwright.data.dataset import Dataset
+    from boxwright.deployment import export, quantize
     from boxwright.detection.detector import Detector
-    from boxwright.evaluation.evaluate import Evaluation, evaluate
+    from boxwright.evaluation.evaluate import evaluate
+    from boxwright.evaluation.figures import Evaluation
     from boxwright.evaluation.recall import evaluate_proposals
     from boxwright.importers import import_model
     from boxwright.models import load, load_proposer
     from boxwright.proposals import Proposer
     from boxwright.training import train
 
-__version__ = "0.1.0"
 __all__ = [
     "BoxwrightError",
     "Dataset",
@@ -25,9 +28,11 @@ __all__ = [
     "Proposer",
     "evaluate",
     "evaluate_proposals",
+    "export",
     "import_model",
     "load",
     "load_proposer",
+    "quantize",
     "train",
 ]
 
@@ -37,10 +42,12 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Detections": "core.detections",
     "Detector": "detection.detector",
-    "Evaluation": "evaluation.evaluate",
+    "Evaluation": "evaluation.figures",
     "Proposer": "proposals",
     "evaluate": "evaluation.evaluate",
     "evaluate_proposals": "evaluation.recall",
+    "export": "deployment",
+    "quantize": "deployment",
     "import_model": "importers",
     "load": "models",
     "load_proposer": "models",

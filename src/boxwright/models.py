@@ -6,12 +6,13 @@ from pathlib import Path
 
 from boxwright.core.errors import BoxwrightError, require_extra
 from boxwright.core.files import StrPath
-from boxwright.core.model_folder import EMBEDDED, EMBEDDED_NAME, INFO
+from boxwright.core.model_folder import EMBEDDED, EMBEDDED_MODELS, EMBEDDED_NAME, INFO
+from boxwright.core.parallel import thread_count
 from boxwright.core.presets import DEFAULT, preset
 from boxwright.core.published import PUBLISHED, cache_folder, download
 from boxwright.detection.detector import Detector
 from boxwright.importers import import_model
-from boxwright.proposals import Proposer, open_proposer
+from boxwright.proposals import DEFAULT_METHOD, Proposer, open_proposer
 
 log = logging.getLogger(__name__)
 
@@ -21,25 +22,40 @@ def load(
     *,
     proposals: Proposer | StrPath | None = None,
     threads: int | None = None,
+    device: str = "auto",
 ) -> Detector:
     """Open a model folder or a named model; the embedded one by default.
 
-    A Fast R-CNN also needs `proposals`: a proposer, a proposals file or a Faster R-CNN's folder.
+    `proposals` replaces the proposer that a Fast R-CNN was trained on.
     """
-    return Detector(find_model(model), threads, as_proposer(proposals, threads))
+    return Detector(find_model(model), threads, as_proposer(proposals, threads), device)
 
 
 def load_proposer(
-    source: StrPath, model: StrPath | None = None, *, threads: int | None = None
+    source: StrPath = DEFAULT_METHOD,
+    model: StrPath | None = None,
+    *,
+    proposals: Proposer | StrPath | None = None,
+    threads: int | None = None,
+    **settings: object,
 ) -> Proposer:
-    """Open a proposals file, or the method "rpn" with the Faster R-CNN `model`."""
-    return open_proposer(source, None if model is None else find_model(model), threads)
+    """Open a method by name, a DeepBox's or Faster R-CNN's folder, or a proposals file.
+
+    Args:
+        source: The methods are "edgeboxes", "deepbox", "fast-deepbox" and "rpn".
+        model: The method's model: a Faster R-CNN for "rpn", or a DeepBox of your own.
+        proposals: The boxes that a DeepBox ranks, in place of Edge Boxes'.
+        settings: Edge Boxes' parameters, such as `alpha` and `beta`.
+    """
+    folder = None if model is None else find_model(model)
+    inner = as_proposer(proposals, threads)
+    return open_proposer(source, thread_count(threads), folder, inner, settings)
 
 
 def as_proposer(given: Proposer | StrPath | None, threads: int | None = None) -> Proposer | None:
     if given is None or isinstance(given, Proposer):
         return given
-    return open_proposer(given, threads=threads)
+    return load_proposer(given, threads=threads)
 
 
 def find_model(model: StrPath | None) -> Path:
@@ -51,6 +67,8 @@ def find_model(model: StrPath | None) -> Path:
         return folder
     if name in (EMBEDDED_NAME, DEFAULT):
         return EMBEDDED
+    if name in ("deepbox", "fast-deepbox"):
+        return EMBEDDED_MODELS / name
     if name in PUBLISHED:
         return _published(name)
     if preset(name):

@@ -2,17 +2,33 @@
 
 import logging
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 from boxwright import __version__
-from boxwright.cli import detect, evaluate, import_model, models, propose, train
+from boxwright.cli import (
+    data,
+    detect,
+    evaluate,
+    export,
+    import_model,
+    models,
+    propose,
+    serve,
+    train,
+)
 from boxwright.cli.output import REFUSED, StandardErrorHandler, complain
 from boxwright.core.errors import BoxwrightError
 
 app = typer.Typer(
-    help="Object detection that trains in minutes and runs fast on a CPU.",
+    help="""Object detection that trains in minutes and runs fast on a CPU.
+
+    \b
+    boxwright detect photo.jpg --draw drawn/
+    boxwright train my-data --out my-model
+    """,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -22,7 +38,13 @@ app.command("detect")(detect.detect)
 app.command("propose")(propose.propose)
 app.command("train")(train.train)
 app.command("eval")(evaluate.evaluate)
+data_app = typer.Typer(help="Check a data set, or convert it.", no_args_is_help=True)
+data_app.command("check")(data.check)
+data_app.command("convert")(data.convert)
+app.add_typer(data_app, name="data")
 app.command("import")(import_model.import_model)
+app.command("export")(export.export)
+app.command("serve")(serve.serve)
 app.command("models")(models.models)
 
 
@@ -40,6 +62,7 @@ def main() -> None:
     log.handlers = [StandardErrorHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
+    warnings.filterwarnings("ignore", module="PIL")  # what matters of these becomes an error
     try:
         app(prog_name="boxwright")
     except BoxwrightError as error:

@@ -1,12 +1,20 @@
 """`boxwright detect`."""
 
+import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from boxwright.cli.options import Draw, Json, Model, Proposals, Sources, Threads
+from boxwright.cli.options import Device, Draw, Json, Model, Proposals, Sources, Threads, Tile
 from boxwright.cli.output import refuse_to_replace
+from boxwright.core.errors import BoxwrightError
+
+if TYPE_CHECKING:
+    from boxwright.core.detections import Detections
+
+log = logging.getLogger(__name__)
 
 
 def detect(
@@ -25,20 +33,31 @@ def detect(
     max_proposals: Annotated[
         int | None, Option(metavar="N", help="For two stages: fewer is faster and less accurate.")
     ] = None,
+    tile: Tile = None,
+    labels: Annotated[
+        str | None,
+        Option(metavar="FORMAT", help="Write a data set to correct: coco, voc, yolo or labelme."),
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for --labels.")] = Path("labelled"),
     proposals: Proposals = None,
     threads: Threads = None,
+    device: Device = "auto",
 ) -> None:
-    """Find objects in pictures.
+    """Find objects in pictures and videos.
 
     \b
     boxwright detect photo.jpg
     boxwright detect photos/ --model my-model --json found.jsonl --draw drawn/
+    boxwright detect clip.mp4 --draw drawn/
+    boxwright detect aerial.tif --tile 512
+    boxwright detect new-photos/ --model my-model --labels labelme --out to-correct/
     """
     from boxwright.cli.results import run_on_sources
     from boxwright.models import load
 
     refuse_to_replace(json_file, [Path(proposals)] if proposals else [])
-    detector = load(model, proposals=proposals, threads=threads)
+    detector = load(model, proposals=proposals, threads=threads, device=device)
+    finish = _label_writer(labels, out, detector.classes) if labels else None
     run_on_sources(
         lambda paths, fail: detector.stream(
             paths,
@@ -46,9 +65,30 @@ def detect(
             nms_iou=nms_iou,
             max_detections=max_detections,
             max_proposals=max_proposals,
+            tile=tile,
             on_error=fail,
         ),
         sources,
         json_file,
         draw,
+        finish,
     )
+
+
+def _label_writer(
+    name: str, out: Path, classes: Sequence[str]
+) -> "Callable[[list[Detections]], None]":
+    from boxwright.data.convert import check_format
+    from boxwright.detection.labels import as_labels
+
+    name = check_format(name)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise BoxwrightError(f"{out}: is not empty, and may hold corrections; choose another --out")
+
+    def write(results: "list[Detections]") -> None:
+        notes = as_labels(results, classes).save(out, name)
+        for note in (note for note in notes if "cannot hold" not in note):
+            log.warning("%s", note)
+        log.info("%s: %d model-labelled pictures", out, len(results))
+
+    return write

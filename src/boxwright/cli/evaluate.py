@@ -8,11 +8,26 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from boxwright.cli import output
-from boxwright.cli.options import Data, Format, Images, Json, Model
+from boxwright.cli.options import (
+    Alpha,
+    Beta,
+    Classes,
+    Data,
+    Device,
+    Format,
+    Images,
+    Json,
+    Model,
+    Rename,
+    Settings,
+    Tile,
+    edge_boxes_settings,
+    open_data,
+)
 from boxwright.core.errors import BoxwrightError
 
 if TYPE_CHECKING:
-    from boxwright.evaluation.evaluate import ClassFigures, Evaluation
+    from boxwright.evaluation.figures import ClassFigures, Evaluation
     from boxwright.evaluation.recall import ProposalEvaluation
 
 log = logging.getLogger(__name__)
@@ -32,33 +47,66 @@ def evaluate(
         str | None, Option(metavar="S", help="train, val, test or all; val by default, else all.")
     ] = None,
     json_file: Json = None,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Write a page that shows where the errors lie."),
+    ] = None,
+    tile: Tile = None,
+    alpha: Alpha = None,
+    beta: Beta = None,
+    settings: Settings = None,
     images: Images = None,
     format: Format = None,
+    rename: Rename = None,
+    classes: Classes = None,
+    device: Device = "auto",
 ) -> None:
     """Score a model or a detections file by AP, or proposals by recall.
 
     \b
-    boxwright eval my-data --model my-model --split test
+    boxwright eval my-data --model my-model --split test --report report.html
     boxwright eval labels.json --detections found.jsonl --json scores.json
-    boxwright eval my-data --proposals rpn --model my-faster-rcnn
+    boxwright eval my-data --proposals fast-deepbox
     """
-    from boxwright.data.dataset import Dataset
+    from boxwright.core.model_folder import read_info
+    from boxwright.core.specs import DeepBoxSpec, FastRcnnSpec
     from boxwright.evaluation import evaluate as scoring
     from boxwright.evaluation.recall import evaluate_proposals
-    from boxwright.models import load, load_proposer
+    from boxwright.models import find_model, load, load_proposer
     from boxwright.proposals import METHODS
 
     if detections and (model or proposals):
         raise BoxwrightError("give --detections without --model or --proposals")
     output.refuse_to_replace(json_file, [data, detections, Path(proposals) if proposals else None])
-    labelled = Dataset.open(data, images, format=format)
+    output.check_page(report, "--report")
+    labelled = open_data(data, images, format, rename, classes)
     result: Evaluation | ProposalEvaluation
-    if proposals and (model is None or proposals in METHODS):
-        result = evaluate_proposals(load_proposer(proposals, model), labelled, split=split)
+    search = edge_boxes_settings(alpha, beta, settings)
+    if search and not proposals:
+        raise BoxwrightError("Edge Boxes' settings go with --proposals")
+    spec = read_info(find_model(model)).spec if model else None
+    by_recall = isinstance(spec, DeepBoxSpec) or (proposals and not isinstance(spec, FastRcnnSpec))
+    if by_recall and (report or tile):
+        raise BoxwrightError("--report and --tile are for detections, not for proposals")
+    if isinstance(spec, DeepBoxSpec) and model:
+        inner = None if proposals in ("deepbox", "fast-deepbox") else proposals
+        proposer = load_proposer(find_model(model), proposals=inner, **search)
+        result = evaluate_proposals(proposer, labelled, split=split)
+        table = _recall_table(result)
+    elif proposals and not isinstance(spec, FastRcnnSpec):
+        if model and proposals not in METHODS:
+            raise BoxwrightError(f"{model}: takes no proposals; leave out --model to score them")
+        result = evaluate_proposals(
+            load_proposer(proposals, model, **search), labelled, split=split
+        )
         table = _recall_table(result)
     else:
-        detector = None if detections else load(model, proposals=proposals)
-        result = scoring.evaluate(detector, labelled, split=split, detections=detections)
+        given = load_proposer(proposals, **search) if proposals else None
+        detector = None if detections else load(model, proposals=given, device=device)
+        result = scoring.evaluate(
+            detector, labelled, split=split, detections=detections, tile=tile, report=report
+        )
+        log.info("Up to %d detections of a class count in each picture", result.max_detections)
         table = _ap_table(result)
     which = "all" if result.split == "all" else f"the {result.split} split:"
     log.info("Scored %s %d pictures", which, result.pictures)

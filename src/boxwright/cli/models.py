@@ -4,19 +4,26 @@ from boxwright.cli.output import print_table
 
 
 def models() -> None:
-    """List the trained models and the presets."""
+    """List the trained models and the presets.
+
+    \b
+    boxwright models
+    """
     from boxwright.core.model_folder import EMBEDDED_NAME, INFO
     from boxwright.core.presets import PRESETS, RECIPES
     from boxwright.core.published import LICENCE, PUBLISHED, SOURCE, cache_folder
 
     trained = [["name", "source", "published COCO AP", "here", "licence"]]
-    trained.append(
-        [EMBEDDED_NAME, "Boxwright", "-", "embedded", "Apache-2.0; trained on Pascal VOC"]
-    )
+    for name, data in (
+        (EMBEDDED_NAME, "Pascal VOC and COCO"),
+        ("deepbox", "Pascal VOC"),
+        ("fast-deepbox", "Pascal VOC"),
+    ):
+        trained.append([name, "Boxwright", "-", "embedded", f"Apache-2.0; trained on {data}"])
     for name, model in PUBLISHED.items():
         here = "cached" if (cache_folder(name) / INFO).is_file() else "on first use"
         trained.append([name, SOURCE, f"{model.coco_ap:.3f}", here, LICENCE])
-    print("Trained models, for detect, eval and train:")
+    print("Trained models:")
     print_table(trained, left=5, indent="  ")
 
     presets = [[name, description] for name, (description, _) in PRESETS.items()]

@@ -1,21 +1,37 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder or label file: COCO, VOC or YOLO.")]
+from boxwright.core.errors import BoxwrightError
+from boxwright.core.specs import EdgeBoxesSpec
+
+if TYPE_CHECKING:
+    from boxwright.data.dataset import Dataset
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A folder of labelled pictures, or a label file.")
+]
 Images = Annotated[
     Path | None, Option(metavar="DIR", help="Where the pictures are, if they lie elsewhere.")
 ]
 Format = Annotated[
-    str | None, Option(metavar="NAME", help="coco, voc or yolo, where a folder holds several.")
+    str | None,
+    Option(
+        metavar="NAME", help="coco, voc, yolo, csv, labelme, cvat or tfrecord, if DATA has several."
+    ),
 ]
+Rename = Annotated[
+    list[str] | None,
+    Option(metavar="OLD=NEW", help="Rename a class, or merge two; repeat as needed."),
+]
+Classes = Annotated[str | None, Option(metavar="A,B", help="Keep only these classes' objects.")]
 Json = Annotated[
     Path | None, Option("--json", metavar="FILE", help="Write JSON here; - is standard output.")
 ]
-Sources = Annotated[list[Path], Argument(metavar="SOURCE...", help="Pictures and folders.")]
+Sources = Annotated[list[Path], Argument(metavar="SOURCE...", help="Pictures, videos and folders.")]
 Draw = Annotated[
     Path | None, Option(metavar="DIR", help="Save the pictures here with their boxes.")
 ]
@@ -25,7 +41,58 @@ Model = Annotated[
 ]
 Proposals = Annotated[
     str | None,
-    Option(metavar="P", help="For a Fast R-CNN: a proposals file, or a Faster R-CNN's folder."),
+    Option(metavar="P", help="For a Fast R-CNN or DeepBox: a method, a model or a file."),
+]
+Alpha = Annotated[
+    float | None, Option(metavar="A", help="Edge Boxes: the overlap of windows; 0.65 by default.")
+]
+Beta = Annotated[
+    float | None, Option(metavar="B", help="Edge Boxes: the overlap that NMS allows; 0.75.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any other parameter of Edge Boxes."),
+]
+Device = Annotated[
+    str, Option(metavar="NAME", help="cpu, cuda, or auto for a GPU if there is one.")
+]
+Tile = Annotated[
+    int | None,
+    Option(metavar="PX", help="Search large pictures in tiles of this side; 0 for none."),
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the model.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the model in --out.")]
+
+
+def pairs(given: list[str] | None, option: str) -> dict[str, str]:
+    """An option that is repeated as NAME=VALUE."""
+    parts = [text.partition("=") for text in given or ()]
+    if wrong := [name for name, equals, value in parts if not (name and equals and value)]:
+        raise BoxwrightError(f"{option} takes two things joined by =, not {wrong[0]!r}")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def open_data(
+    path: Path,
+    images: Path | None,
+    format: str | None,
+    rename: list[str] | None,
+    classes: str | None,
+) -> "Dataset":
+    from boxwright.data.dataset import Dataset
+
+    picked = None if classes is None else [name.strip() for name in classes.split(",")]
+    return Dataset.open(
+        path, images, format=format, rename=pairs(rename, "--rename"), classes=picked
+    )
+
+
+def edge_boxes_settings(
+    alpha: float | None, beta: float | None, others: list[str] | None
+) -> dict[str, Any]:
+    settings = {name.replace("-", "_"): value for name, value in pairs(others, "--set").items()}
+    if unknown := settings.keys() - set(EdgeBoxesSpec.__struct_fields__):
+        known = ", ".join(EdgeBoxesSpec.__struct_fields__)
+        raise BoxwrightError(f"Edge Boxes has no parameter {unknown.pop()}; choose from {known}")
+    named = {"alpha": alpha, "beta": beta}
+    return settings | {name: value for name, value in named.items() if value is not None}

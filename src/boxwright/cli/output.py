@@ -44,6 +44,11 @@ def refuse_to_replace(output: Path | None, inputs: Sequence[Path | None]) -> Non
         raise BoxwrightError(f"{output}: is also an input; choose another file for --json")
 
 
+def check_page(path: Path | None, option: str) -> None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise BoxwrightError(f"{path}: {option} takes the name of an .html file to write")
+
+
 @contextmanager
 def json_output(path: Path) -> Iterator[TextIO]:
     """Line by line, so that a run which is cut short keeps what it has done."""

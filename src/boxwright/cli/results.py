@@ -1,8 +1,9 @@
-"""What `detect` and `propose` share: gathering pictures, then printing, saving and drawing."""
+"""What `detect` and `propose` share: gathering sources, then printing, saving and drawing."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 
 from typer import Exit
@@ -10,63 +11,93 @@ from typer import Exit
 from boxwright.cli import output
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.images import is_picture
+from boxwright.core.images import Picture, is_picture
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.terminal import progress_bar
-from boxwright.detection.sources import drawing_paths, gather
+from boxwright.detection.sources import drawing_paths, gather, is_video
 
-Stream = Callable[[list[Path], Callable[[PictureError], None]], Iterator[Detections]]
+Fail = Callable[[PictureError], None]
+Stream = Callable[[Iterable[Picture], Fail | None], Iterator[Detections]]
 
 
 def run_on_sources(
-    stream: Stream, sources: Sequence[Path], json_file: Path | None, draw: Path | None
+    stream: Stream,
+    sources: Sequence[Path],
+    json_file: Path | None,
+    draw: Path | None,
+    finish: Callable[[list[Detections]], None] | None = None,
 ) -> None:
-    if json_file and is_picture(json_file):
-        raise BoxwrightError(f"{json_file}: --json takes the file to write, not a picture")
+    """`finish` gets every result at the end, so it is only for pictures."""
+    if json_file and (is_picture(json_file) or is_video(json_file)):
+        raise BoxwrightError(f"{json_file}: --json takes the file to write, not a picture or video")
     output.refuse_to_replace(json_file, sources)
-    failures = []
+    failed = 0
 
     def fail(error: PictureError) -> None:
-        failures.append(error)
+        nonlocal failed
+        failed += 1
         output.complain(error)
 
-    pictures = gather(sources, fail, skip=draw)
-    if not pictures:
+    found_files = gather(sources, fail, skip=draw)
+    if not found_files:
         raise Exit(output.REFUSED)
-    results = stream([path for path, _ in pictures], fail)
-    if draw:
-        results = _drawn(results, drawing_paths(pictures, draw))
+    paths = [path for path, _ in found_files]
+    videos = any(map(is_video, paths))
+    if finish and videos:
+        raise BoxwrightError("--labels is for pictures; save a video's frames first")
+    stream([], None)  # refuses bad settings before any file is written
+    results = _results(stream, paths, drawing_paths(found_files, draw) if draw else {}, fail)
 
-    done = 0
+    done, kept = 0, []
     with ExitStack() as stack:
         lines = stack.enter_context(output.json_output(json_file)) if json_file else None
-        silent = json_file not in (None, output.STANDARD_OUTPUT) and len(pictures) > 1
-        show = stack.enter_context(progress_bar("Pictures", len(pictures))) if silent else None
+        silent = json_file not in (None, output.STANDARD_OUTPUT) and (len(paths) > 1 or videos)
+        total = None if videos else len(paths)
+        show = stack.enter_context(progress_bar("Pictures", total)) if silent else None
         for done, found in enumerate(results, start=1):
             if lines:
                 print(json.dumps(found.to_dict()), file=lines)
             else:
                 _print(found)
             if show:
-                show(done, f"{done} of {len(pictures)}")
-    if failures:
+                show(done, f"{done} of {total}" if total else str(done))
+            if finish:
+                kept.append(found)
+    if finish and kept:
+        finish(kept)
+    if failed:
         raise Exit(output.SOME_FAILED if done else output.REFUSED)
 
 
-def _drawn(results: Iterator[Detections], targets: dict[Path, Path]) -> Iterator[Detections]:
-    from boxwright.detection.drawing import save_drawing
-
+def _results(
+    stream: Stream, paths: list[Path], targets: dict[Path, Path], fail: Fail
+) -> Iterator[Detections]:
     def save(found: Detections) -> Detections:
-        assert found.image is not None
-        save_drawing(found.image, found, targets[Path(found.image)])
+        target = targets[Path(str(found.image))]
+        target.parent.mkdir(parents=True, exist_ok=True)
+        found.draw().save(target, quality=90, compress_level=1)
         return found
 
-    return ordered_map(save, results, min(cores(), 4))
+    for video, group in groupby(paths, is_video):
+        if not video:
+            results = stream(group, fail)
+            yield from ordered_map(save, results, min(cores(), 4)) if targets else results
+            continue
+        from boxwright.detection.video import drawn_to_video, on_video
+
+        for path in group:
+            frames = on_video(lambda pictures: stream(pictures, None), path)
+            try:
+                yield from drawn_to_video(frames, targets[path]) if targets else frames
+            except PictureError as error:
+                fail(error)
 
 
 def _print(found: Detections) -> None:
     count = {0: "nothing found", 1: "1 object"}.get(len(found), f"{len(found)} objects")
-    print(f"{output.printable(found.image)} ({found.width}×{found.height}): {count}")
+    where = f"{found.width}×{found.height}"
+    where = where if found.frame is None else f"frame {found.frame}, {found.time:.2f} s"
+    print(f"{output.printable(found.image)} ({where}): {count}")
     rows = [
         [label, f"{score:.2f}", *(f"{value:.0f}" for value in box)]
         for label, score, box in zip(found.labels, found.scores, found.boxes, strict=True)

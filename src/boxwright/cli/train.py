@@ -1,12 +1,24 @@
 """`boxwright train`."""
 
+import os
 import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from boxwright.cli.options import Data, Format, Images, Out, Overwrite, Proposals
+from boxwright.cli.options import (
+    Classes,
+    Data,
+    Device,
+    Format,
+    Images,
+    Out,
+    Overwrite,
+    Proposals,
+    Rename,
+    open_data,
+)
 from boxwright.cli.output import printable
 from boxwright.core.errors import require_extra
 
@@ -20,7 +32,8 @@ def train(
     model: Annotated[
         str | None,
         Option(
-            metavar="M", help="A preset, RECIPE:TIMM_NAME, a spec file or a model to fine-tune."
+            metavar="M",
+            help="A preset, RECIPE:TIMM_NAME, a spec file, a TF config or a trained model.",
         ),
     ] = None,
     minutes: Annotated[
@@ -28,7 +41,11 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="Passes over the data instead.")] = None,
     size: Annotated[
-        int | None, Option(metavar="PX", help="The input's side; raise it for small objects.")
+        int | None, Option(metavar="PX", help="The input's side; by default, to suit the objects.")
+    ] = None,
+    tile: Annotated[
+        int | None,
+        Option(metavar="PX", help="Learn from tiles of large pictures."),
     ] = None,
     flip: Annotated[bool, Option(help="Mirror pictures; not for text or arrows.")] = True,
     weights: Annotated[
@@ -41,6 +58,9 @@ def train(
     proposals: Proposals = None,
     images: Images = None,
     format: Format = None,
+    rename: Rename = None,
+    classes: Classes = None,
+    device: Device = "auto",
 ) -> None:
     """Train a detector on labelled pictures.
 
@@ -51,26 +71,29 @@ def train(
     started = time.monotonic()
     require_extra("train", "training")
     from boxwright import training
-    from boxwright.data.dataset import Dataset
+    from boxwright.core.model_folder import read_info
 
-    detector = training.train(
-        Dataset.open(data, images, format=format),
+    training.train(
+        open_data(data, images, format, rename, classes),
         out,
-        val=None if val is None else Dataset.open(val, images, format=format),
+        val=None if val is None else open_data(val, images, format, rename, classes),
         model=model,
         weights=weights,
         proposals=proposals,
         minutes=minutes,
         epochs=epochs,
         size=size,
+        tile=tile,
+        device=device,
         flip=flip,
         seed=seed,
         resume=resume,
         overwrite=overwrite,
         started=started,
     )
-    info = detector.info
-    print(
-        f"{printable(out)}: validation AP {info.metrics['ap']:.3f}, "
-        f"AP50 {info.metrics['ap50']:.3f}, score threshold {info.score_threshold:.2f}"
-    )
+    if os.environ.get("RANK", "0") != "0":
+        return
+    info = read_info(out)
+    figures = ", ".join(f"{name.upper()} {value:.3f}" for name, value in info.metrics.items())
+    threshold = f", score threshold {info.score_threshold:.2f}" if "ap" in info.metrics else ""
+    print(f"{printable(out)}: validation {figures}{threshold}")

@@ -31,6 +31,14 @@ def scale(boxes: Floats, x: float, y: float) -> Floats:
     return boxes * np.array([x, y, x, y], boxes.dtype)
 
 
+def turned(boxes: Floats, width: float, height: float, orientation: int) -> Floats:
+    """From a picture as stored, of this size, to it as displayed under an EXIF orientation."""
+    corners = boxes.reshape(-1, 2, 2)
+    mirrored = np.array([orientation in (2, 3, 7, 8), orientation in (3, 4, 6, 7)])
+    corners = np.where(mirrored, np.array([width, height]) - corners, corners)
+    return np.sort(corners[..., ::-1] if orientation >= 5 else corners, axis=1).reshape(-1, 4)
+
+
 def from_xywh(boxes: Floats) -> Floats:
     return np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], axis=1)
 

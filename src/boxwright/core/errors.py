@@ -3,7 +3,11 @@
 from collections.abc import Iterable
 from importlib.util import find_spec
 
-_EXTRAS = {"train": ("torch", "torchvision", "timm", "onnx", "safetensors", "filelock")}
+_EXTRAS = {
+    "train": ("torch", "torchvision", "timm", "onnx", "safetensors", "filelock", "cramjam"),
+    "export": ("onnx", "sympy"),
+    "serve": ("fastapi", "uvicorn", "python_multipart"),
+}
 
 
 class BoxwrightError(Exception):
@@ -20,8 +24,9 @@ def require_extra(extra: str, purpose: str) -> None:
     if missing:
         raise BoxwrightError(
             f"{purpose} needs the boxwright[{extra}] extra ({', '.join(missing)} not installed): "
-            f'run pip install ".[{extra}]" in the Boxwright checkout. '
-            "The README shows how to get torch without CUDA."
+            f'run pip install ".[{extra}]" in the Boxwright checkout.'
+            + " The README shows how to get torch without CUDA."
+            * (extra == "train")
         )
 
 

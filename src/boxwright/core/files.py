@@ -10,6 +10,11 @@ from boxwright.core.errors import BoxwrightError
 
 StrPath = str | os.PathLike[str]
 
+MAX_LABEL_BYTES = 4 << 30
+"""For a file that labels a whole data set."""
+MAX_SMALL_BYTES = 64 << 20
+"""For one picture's labels, or a list of classes."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -25,12 +30,32 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """What `replacing` leaves behind when its process is killed."""
+    for path in folder.glob(f".{'?' * 32}.partial"):
+        path.unlink()
+
+
 def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
+    try:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+    except OSError as error:  # a full disk names no file
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def read_text(path: Path) -> str:
+def check_size(path: Path, most: int) -> None:
+    if (size := path.stat().st_size) > most:
+        raise BoxwrightError(f"{path}: has {size >> 20} MB, over the limit of {most >> 20} MB")
+
+
+def read_bytes(path: Path, most: int = MAX_LABEL_BYTES) -> bytes:
+    check_size(path, most)
+    return path.read_bytes()
+
+
+def read_text(path: Path, most: int = MAX_LABEL_BYTES) -> str:
+    check_size(path, most)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -41,10 +66,14 @@ def read_text(path: Path) -> str:
 
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, stripped."""
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    return [line.strip() for line in read_text(path, MAX_SMALL_BYTES).splitlines() if line.strip()]
 
 
 def walk(folder: Path) -> Iterator[Path]:
+    return map(Path, walk_names(folder))
+
+
+def walk_names(folder: Path) -> Iterator[str]:
     """Every file below `folder` in name order, following links, less hidden and system files."""
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -54,5 +83,5 @@ def walk(folder: Path) -> Iterator[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(f for f in folders if not f.startswith(".") and f != "__MACOSX")
-        base = Path(parent)
-        yield from (base / name for name in sorted(names) if not name.startswith("."))
+        base = os.path.join(parent, "")  # noqa: PTH118
+        yield from (base + name for name in sorted(names) if not name.startswith("."))

@@ -7,7 +7,7 @@ import msgspec
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import write_bytes
-from boxwright.core.specs import Fraction, ModelSpec
+from boxwright.core.specs import Count, Fraction, ModelSpec
 
 FORMAT_VERSION = 1
 INFO = "model.json"
@@ -15,7 +15,8 @@ WEIGHTS = "weights.safetensors"
 GRAPH = "model.onnx"
 
 EMBEDDED_NAME = "ssd-voc"
-EMBEDDED = Path(__file__).parents[1] / "embedded" / EMBEDDED_NAME
+EMBEDDED_MODELS = Path(__file__).parents[1] / "embedded"
+EMBEDDED = EMBEDDED_MODELS / EMBEDDED_NAME
 
 
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -25,6 +26,8 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     classes: tuple[str, ...]
     score_threshold: Fraction = 0.5
     """What `detect` shows unless told otherwise."""
+    tile: Count | None = None
+    """The side of the tiles that it was trained on, and detects in."""
     metrics: dict[str, float] = {}
     provenance: dict[str, Any] = {}
     spec: ModelSpec
@@ -45,8 +48,13 @@ def read_info(folder: Path) -> ModelInfo:
                 f"({FORMAT_VERSION}); upgrade Boxwright"
             )
         return msgspec.json.decode(content, type=ModelInfo)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise BoxwrightError(f"{path}: not a Boxwright model description: {error}") from None
+
+
+def copy_model(source: Path, target: Path) -> None:
+    for name in (WEIGHTS, GRAPH, INFO):
+        write_bytes(target / name, (source / name).read_bytes())
 
 
 def write_model(folder: Path, info: ModelInfo, weights: bytes, graph: bytes) -> None:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from boxwright.core import specs as s
 from boxwright.core.anchor_shapes import default_boxes, scales_by_ratios
-from boxwright.core.spec_edits import override
 
 DEFAULT = "ssd"
 
@@ -136,6 +135,56 @@ def _tensorflow_faster_rcnn(units: tuple[int, int, int, int]) -> s.FasterRcnnSpe
     )
 
 
+_DEEPBOX_TRAINING = s.TrainingSpec(
+    optimizer="muon",
+    extractor_learning_rate=3e-4,
+    frozen_stride=8,
+    frozen_norm=True,
+    cache_megabytes=0,
+    augment=s.AugmentSpec(zoom=1.2, mosaic=0),
+)
+
+_FAST_DEEPBOX = s.DeepBoxSpec(
+    input=_SSD.input,
+    extractor=s.MobileNetSpec(("block6", "block12")),
+    neck=s.LightPyramidSpec(32),
+    crop=s.CropSpec(size=7, samples=1, maps=2, size_at_stride_16=112),
+    trunk=s.TrunkSpec(hidden=(192, 128)),
+    context=0.2,
+    proposals=4000,
+    window_loss=s.ObjectnessLossSpec(0.5, 0.5, samples=96),
+    loss=s.ObjectnessLossSpec(samples=128, graded=True),
+    stage_one=0.1,
+    training=_DEEPBOX_TRAINING,
+)
+
+_DEEPBOX = replace(
+    _FAST_DEEPBOX,
+    extractor=s.MobileNetSpec(("block10",)),
+    neck=None,
+    crop=s.CropSpec(size=4, samples=1),
+    trunk=s.TrunkSpec(hidden=(128, 128)),
+    warp=64,
+    proposals=2000,
+    window_loss=replace(_FAST_DEEPBOX.window_loss, samples=24),
+    loss=replace(_FAST_DEEPBOX.loss, samples=24),
+)
+
+_FAST_DEEPBOX_PAPER = s.DeepBoxSpec(
+    input=s.InputSpec((600, 1000), keep_aspect=True),
+    extractor=s.CaffeNetSpec(),
+    neck=None,
+    crop=s.CropSpec("pool", size=6),
+    trunk=s.TrunkSpec(hidden=(1024,), dropout=0.5),
+    training=s.TrainingSpec(
+        batch_size=2,
+        learning_rate=2e-4,
+        extractor_learning_rate=5e-4,
+        cache_megabytes=0,
+        augment=s.AugmentSpec("none"),
+    ),
+)
+
 # name: (description, spec)
 PRESETS: dict[str, tuple[str, s.ModelSpec]] = {
     "ssd": ("the default: MobileNetV3 and a light pyramid, tuned for a CPU", _SSD),
@@ -179,13 +228,22 @@ PRESETS: dict[str, tuple[str, s.ModelSpec]] = {
             training=_SSD.training,
         ),
     ),
+    "deepbox": ("ranks proposals, each warped crop by itself", _DEEPBOX),
+    "fast-deepbox": ("ranks proposals on shared features", _FAST_DEEPBOX),
+    "deepbox-caffenet": (
+        "the DeepBox paper's four layers, on each crop",
+        replace(_FAST_DEEPBOX_PAPER, warp=140),
+    ),
+    "fast-deepbox-caffenet": ("the DeepBox paper's four layers, shared", _FAST_DEEPBOX_PAPER),
 }
-RECIPES = ("ssd", "faster-rcnn", "fast-rcnn")
+RECIPES = ("ssd", "faster-rcnn", "fast-rcnn", "deepbox", "fast-deepbox")
 
 
 def preset(name: str) -> s.ModelSpec | None:
     """The spec called `name` or `RECIPE:TIMM_NAME`, if there is one."""
     recipe, _, network = name.partition(":")
     if recipe in RECIPES and network:
-        return override(PRESETS[recipe][1], {"extractor": {"name": network}}, name)
+        spec = PRESETS[recipe][1]
+        strides = {"deepbox": (16,), "fast-deepbox": (8, 16)}.get(recipe, (8, 16, 32))
+        return replace(spec, extractor=s.TimmSpec(network, strides))
     return PRESETS[name][1] if name in PRESETS else None

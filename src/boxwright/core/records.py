@@ -1,7 +1,8 @@
 """The JSON Lines that `detect` and `propose` write, and finding a picture's line by its name."""
 
+import codecs
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 from typing import Generic, TypeVar
 
@@ -25,15 +26,11 @@ class Record(msgspec.Struct):
     height: int | None = None
 
 
-def parse_records(lines: Iterable[str], path: Path) -> Iterator[Record]:
-    for number, line in enumerate(lines, start=1):
-        if line.strip():
-            try:
-                yield msgspec.json.decode(line, type=Record)
-            except msgspec.DecodeError as error:
-                raise BoxwrightError(
-                    f"{path}, line {number}: not a line of boxes: {error}"
-                ) from None
+def parse_record(line: bytes, path: Path, number: int) -> Record:
+    try:
+        return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8), type=Record)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BoxwrightError(f"{path}, line {number}: not a line of boxes: {error}") from None
 
 
 class ByPictureName(Generic[T]):

@@ -15,8 +15,8 @@ from boxwright.core.files import read_text
 def read_spec_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     """The model that a TOML spec file starts from, and the fields that it changes."""
     try:
-        changes = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        changes = tomllib.loads(read_text(path, 1 << 20))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BoxwrightError(f"{path}: not a TOML spec file: {error}") from None
     return (str(changes.pop("base")) if "base" in changes else None), changes
 

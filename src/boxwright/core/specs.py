@@ -24,8 +24,10 @@ class InputSpec(Spec, frozen=True):
     """The height and width that a picture is stretched to."""
     keep_aspect: bool = False
     """Instead, scale it until its short side reaches `size[0]` or its long side `size[1]`."""
-    resize: Literal["smooth", "torchvision"] = "smooth"
-    """"smooth" averages as it reduces. "torchvision" is float bilinear, with sizes rounded down."""
+    resize: Literal["smooth", "torchvision", "tensorflow"] = "smooth"
+    """"smooth" averages as it reduces. The others are those frameworks' float bilinear resize."""
+    pad_square: bool = False
+    """The picture is padded with black at the bottom and right, to a square of `size[1]`."""
     pad_to: Count = 1
     """The normalised picture is padded at the bottom and right to a multiple of this."""
 
@@ -51,8 +53,8 @@ class ResNetSpec(Spec, frozen=True, tag_field="kind", tag="resnet"):
     units: tuple[Count, Count, Count, Count] = (3, 4, 6, 3)
     layers: Annotated[tuple[str, ...], Meta(min_length=1)] = ("block3",)
     """The blocks passed on: any of block1 to block4."""
-    layout: Literal["slim", "torchvision"] = "slim"
-    """Slim strides in a block's last unit, torchvision in its first."""
+    layout: Literal["slim", "keras", "torchvision"] = "slim"
+    """Slim strides in a block's last unit and the others in its first, Keras in its 1×1 layer."""
     output_stride: Literal[8, 16, 32] = 16
     """Strides past this one become dilations."""
     depth_multiplier: Positive = 1.0
@@ -70,7 +72,22 @@ class MobileNetSpec(Spec, frozen=True, tag_field="kind", tag="mobilenet"):
     norm_eps: NonNegative = 1e-5
 
 
-ExtractorSpec = TimmSpec | VggSpec | ResNetSpec | MobileNetSpec
+class TfMobileNetSpec(Spec, frozen=True, tag_field="kind", tag="tf-mobilenet"):
+    version: Literal[1, 2]
+    layers: Annotated[tuple[str, ...], Meta(min_length=1)]
+    """The layers passed on: any blockN or blockN.expansion, and version 2's final."""
+    layout: Literal["slim", "keras"] = "slim"
+    """They differ where channels are scaled."""
+    depth_multiplier: Positive = 1.0
+    min_depth: Count = 16
+    norm_eps: NonNegative = 1e-3
+
+
+class CaffeNetSpec(Spec, frozen=True, tag_field="kind", tag="caffenet"):
+    """CaffeNet's conv1 and conv2, as in the DeepBox paper."""
+
+
+ExtractorSpec = TimmSpec | VggSpec | ResNetSpec | MobileNetSpec | TfMobileNetSpec | CaffeNetSpec
 
 
 # Necks: from the extractor's maps to those that the heads read
@@ -88,12 +105,26 @@ class ExtraLayer(Spec, frozen=True):
     kernel: Count = 3
     stride: Count = 2
     padding: Annotated[int, Meta(ge=0)] = 1
+    reduced: Count | None = None
+    """The 1×1 convolution's channels, if not half."""
 
 
 class ExtrasSpec(Spec, frozen=True, tag_field="kind", tag="extras"):
     layers: tuple[ExtraLayer, ...]
     separable: bool = False
     """SSDLite's: the larger convolution is depthwise, then pointwise, with batch norm and ReLU6."""
+    norm: bool = False
+    """Batch norm and ReLU6 even if it is not separable."""
+    same_padding: bool = False
+    """With those, pad as TensorFlow does."""
+
+
+class LitePyramidSpec(Spec, frozen=True, tag_field="kind", tag="fpn-lite"):
+    """The TF API's separable pyramid."""
+
+    channels: Count = 128
+    coarser: Annotated[int, Meta(ge=0, le=8)] = 2
+    """How many maps are added below the extractor's last."""
 
 
 class PyramidSpec(Spec, frozen=True, tag_field="kind", tag="pyramid"):
@@ -103,7 +134,7 @@ class PyramidSpec(Spec, frozen=True, tag_field="kind", tag="pyramid"):
     norm: bool = False
 
 
-NeckSpec = LightPyramidSpec | ExtrasSpec | PyramidSpec | None
+NeckSpec = LightPyramidSpec | ExtrasSpec | LitePyramidSpec | PyramidSpec | None
 
 
 # Heads
@@ -124,6 +155,7 @@ class WindowHeadSpec(Spec, frozen=True, tag_field="kind", tag="window"):
     channels: Count = 512
     depth: Count = 1
     activation: Literal["relu", "relu6"] = "relu"
+    dilation: Count = 1
 
 
 class TowerHeadSpec(Spec, frozen=True, tag_field="kind", tag="tower"):
@@ -133,6 +165,10 @@ class TowerHeadSpec(Spec, frozen=True, tag_field="kind", tag="tower"):
     kernel: Count = 3
     class_shortcut: bool = True
     """Add class logits read straight from the extractor's last map, which learn in few steps."""
+    channels: Count | None = None
+    """The maps' own by default."""
+    lite: bool = False
+    """FPN-lite's: ReLU6, a batch-norm epsilon of 0.001, and separable predictors."""
 
 
 HeadSpec = ConvHeadSpec | TowerHeadSpec | WindowHeadSpec
@@ -147,20 +183,23 @@ class AnchorSpec(Spec, frozen=True):
     steps: tuple[Positive, ...] | Literal["even", "even-whole"] = "even"
     """Pixels between cells on each map. "even" divides the input among the cells, and
     "even-whole" rounds that down."""
-    offset: float = 0.5
-    """The first cell's centre, in steps."""
+    offset: float | tuple[tuple[float, float], ...] = 0.5
+    """The first cell's centre in steps, or its y and x on each map."""
     clip: bool = False
     """Cut anchors to the input."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.steps, tuple) and len(self.steps) != len(self.shapes):
-            raise ValueError("anchors need as many steps as they have maps in shapes")
+        for each in (self.steps, self.offset):
+            if isinstance(each, tuple) and len(each) != len(self.shapes):
+                raise ValueError("anchors need a step and an offset for each map in shapes")
 
 
 class OffsetCoderSpec(Spec, frozen=True, tag_field="kind", tag="offsets"):
     """R-CNN's code: the centre's shift and the log of the size ratio, times `weights`."""
 
     weights: tuple[Positive, Positive, Positive, Positive] = (10, 10, 5, 5)
+    largest_ratio: Positive = 62.5
+    """Keeps an untrained output finite."""
 
 
 class DistanceCoderSpec(Spec, frozen=True, tag_field="kind", tag="distances"):
@@ -216,6 +255,9 @@ class OutputSpec(Spec, frozen=True):
     max_detections: Count = 100
     candidates_per_class: Count | None = None
     """How many boxes of each class enter NMS; all by default."""
+    max_per_class: Count | None = None
+    clip_after_nms: bool = False
+    """Cut boxes to the picture after suppression, as the TF API does, and not before."""
 
 
 # The two stages of R-CNN
@@ -234,6 +276,7 @@ class RpnSpec(Spec, frozen=True):
     score_floor: Fraction = 0.0
     nms_iou: Fraction = 0.7
     proposals: Count = 300
+    clip_after_nms: bool = False
     training_candidates: Count = 12000
     training_proposals: Count = 2000
 
@@ -257,6 +300,7 @@ class TrunkSpec(Spec, frozen=True):
 
     convs: tuple[Count, ...] = ()
     hidden: Annotated[tuple[Count, ...], Meta(min_length=1)] = (1024, 1024)
+    dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
 
 
 class SecondStageSpec(Spec, frozen=True):
@@ -301,6 +345,15 @@ class EdgeBoxesSpec(Spec, frozen=True):
     """The power of the perimeter that a score is divided by."""
     max_side: Annotated[int, Meta(ge=64, le=2048)] = 512
     """A larger picture is scaled down to this."""
+
+
+class ObjectnessLossSpec(Spec, frozen=True):
+    positive_iou: Fraction = 0.7
+    negative_iou: Fraction = 0.3
+    samples: Count = 64
+    """From each picture: up to a quarter of them positive."""
+    graded: bool = False
+    """Also draw a quarter from between the two, and teach a score that rises with the IoU."""
 
 
 # Training
@@ -373,4 +426,25 @@ class FasterRcnnSpec(Spec, frozen=True, tag_field="kind", tag="faster-rcnn"):
     training: TrainingSpec = TrainingSpec()
 
 
-ModelSpec = SsdSpec | FastRcnnSpec | FasterRcnnSpec
+class DeepBoxSpec(Spec, frozen=True, tag_field="kind", tag="deepbox"):
+    input: InputSpec
+    extractor: ExtractorSpec
+    neck: NeckSpec
+    crop: CropSpec
+    trunk: TrunkSpec
+    warp: Side | None = None
+    """Each box is warped to this side and run by itself. By default boxes share the features."""
+    context: Fraction = 0.0
+    """The network also sees this share of a box's size on each side of it."""
+    proposals: Count = 2000
+    """How many of the proposer's best boxes are ranked."""
+    stage_one: Fraction = 0.25
+    """The share of a run that learns from sliding windows, before the proposer's boxes."""
+    window_loss: ObjectnessLossSpec = ObjectnessLossSpec(0.5, 0.5)
+    loss: ObjectnessLossSpec = ObjectnessLossSpec()
+    output: OutputSpec = OutputSpec()
+    training: TrainingSpec = TrainingSpec()
+
+
+ModelSpec = SsdSpec | FastRcnnSpec | FasterRcnnSpec | DeepBoxSpec
+TakesProposals = FastRcnnSpec | DeepBoxSpec

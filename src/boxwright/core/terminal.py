@@ -11,7 +11,7 @@ def clock(seconds: float) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, total: float) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(title: str, total: float | None) -> Iterator[Callable[[float, str], None]]:
     """Yield a function of (done, note). It draws in a terminal or notebook, never into a log."""
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield lambda done, note: None

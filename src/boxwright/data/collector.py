@@ -1,20 +1,26 @@
 """Gathers what a format's reader finds, and checks every box in one place."""
 
+import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from boxwright.core import boxes as geometry
+from boxwright.core.errors import PictureError
+from boxwright.core.images import Packed, name_of, read_size
+from boxwright.data.class_names import final_names
 from boxwright.data.sample import Problem, Sample
 
+_LONGEST_SIDE = 1 << 24
+_CHUNK = 50_000  # boxes checked at a time, to bound memory
 _SLACK = 1.0  # pixels that a box may overhang unremarked, as rounding and 1-based tools do
 
 
 class _Picture(NamedTuple):
-    path: Path
+    file: str | Packed
     width: int
     height: int
     label_file: Path
@@ -40,14 +46,25 @@ class Collector:
 
     def add_picture(
         self,
-        path: Path,
-        size: tuple[int, int],
+        file: str | Packed,
+        size: tuple[float, float] | None,
         label_file: Path,
         split: str | None,
         source_id: int | str | None = None,
-    ) -> int:
-        self._pictures.append(_Picture(path, *size, label_file, split, source_id))
+    ) -> int | None:
+        """The picture's index. Where `size` is no size it is read, and None means that failed."""
+        width, height = size or (0, 0)
+        if not (1 <= width <= _LONGEST_SIDE and 1 <= height <= _LONGEST_SIDE):
+            try:
+                width, height = read_size(file)
+            except PictureError as error:
+                self.report(label_file, f"{error}; left out")
+                return None
+        self._pictures.append(_Picture(file, int(width), int(height), label_file, split, source_id))
         return len(self._pictures) - 1
+
+    def size(self, picture: int) -> tuple[int, int]:
+        return self._pictures[picture][1:3]
 
     def add_box(
         self,
@@ -55,27 +72,69 @@ class Collector:
         name: str,
         box: tuple[float, float, float, float],
         *,
-        area: float | None = None,
         difficult: bool = False,
         crowd: bool = False,
     ) -> None:
+        if not name.strip():
+            self.report(self._pictures[picture].label_file, "an object has no class; left out")
+            return
         label = self.classes.setdefault(name, len(self.classes))
-        self._rows.extend(
-            (picture, label, *box, np.nan if area is None else area, difficult, crowd)
-        )
+        self._rows.extend((picture, label, *box, math.nan, difficult, crowd))
+
+    def add_rows(self, rows: geometry.Floats) -> None:
+        """Many boxes at once, as N×9: picture, class, four corners, area, difficult, crowd."""
+        self._rows.frombytes(rows.tobytes())
+
+    def sort_classes(self) -> None:
+        """For formats that list no classes."""
+        self._relabel({name: name for name in sorted(self.classes)})
+
+    def drop_if_unused(self, names: Collection[str]) -> None:
+        counts = self._counts()
+        if any(not counts.get(name, 1) for name in names):
+            self._relabel({n: n for n in self.classes if counts[n] or n not in names})
+
+    def settle_classes(
+        self, place: Path, rename: Mapping[str, str], pick: Sequence[str] | None
+    ) -> None:
+        names, notes = final_names(self._counts(), rename, pick)
+        for note in notes:
+            self.report(place, note)
+        self._relabel(names)
+
+    def _table(self) -> geometry.Floats:
+        return np.frombuffer(self._rows).reshape(-1, 9)
+
+    def _counts(self) -> dict[str, int]:
+        counts = np.bincount(self._table()[:, 1].astype(int) + 1, minlength=len(self.classes) + 1)
+        return dict(zip(self.classes, counts[1:].tolist(), strict=True))
+
+    def _relabel(self, names: Mapping[str, str]) -> None:
+        """Give classes new names, in this order. The boxes of the others get the class -1."""
+        classes = {name: index for index, name in enumerate(dict.fromkeys(names.values()))}
+        numbers = [classes[names[old]] if old in names else -1 for old in self.classes]
+        labels = self._table()[:, 1]
+        labels[:] = np.array([*numbers, -1])[labels.astype(int)]
+        self.classes = classes
+        self.class_ids = {key: names.get(old, old) for key, old in self.class_ids.items()}
 
     def samples(self) -> list[Sample]:
         """The pictures with their boxes, repaired where there is one obvious way."""
-        rows = np.frombuffer(self._rows).reshape(-1, 9)
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        rows = rows[self._repair(rows)]
+        rows = self._table()
+        sizes = np.array([(p.width, p.height) * 2 for p in self._pictures]).reshape(-1, 4)
+        sound = rows[:, 1] >= 0
+        for start in range(0, len(rows), _CHUNK):
+            sound[start : start + _CHUNK] &= self._repair(rows[start : start + _CHUNK], sizes)
+        order = np.argsort(rows[:, 0], kind="stable")
+        rows = rows[order[sound[order]]]
+        self._rows = array("d")
         boxes, classes = rows[:, 2:6].copy(), rows[:, 1].astype(np.int64)
         areas = np.where(np.isnan(rows[:, 6]), geometry.area(boxes), rows[:, 6])
         difficult, crowd = rows[:, 7] > 0, rows[:, 8] > 0
         starts = np.searchsorted(rows[:, 0], np.arange(len(self._pictures) + 1)).tolist()
         return [
             Sample(
-                p.path,
+                p.file,
                 p.width,
                 p.height,
                 boxes[own],
@@ -89,13 +148,13 @@ class Collector:
             for p, own in zip(self._pictures, map(slice, starts, starts[1:]), strict=True)
         ]
 
-    def _repair(self, rows: geometry.Floats) -> geometry.Flags:
+    def _repair(self, rows: geometry.Floats, sizes: geometry.Ints) -> geometry.Flags:
         """Mend the rows' boxes in place, report each fault, and say which rows to keep."""
         owners, given = rows[:, 0].astype(np.int64), rows[:, 2:6].copy()
-        sizes = np.array([(p.width, p.height) * 2 for p in self._pictures]).reshape(-1, 4)[owners]
-        ordered = np.sort(given.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-        clipped = np.clip(ordered, 0, sizes)
-        with np.errstate(invalid="ignore"):
+        low, high = np.minimum(given[:, :2], given[:, 2:]), np.maximum(given[:, :2], given[:, 2:])
+        ordered = np.concatenate([low, high], axis=1)
+        clipped = np.clip(ordered, 0, sizes[owners])
+        with np.errstate(all="ignore"):
             overhangs = (np.abs(clipped - ordered) > _SLACK).any(axis=1)
             dropped = {
                 "is not made of numbers; left out": ~np.isfinite(given).all(axis=1),
@@ -110,13 +169,14 @@ class Collector:
             message: np.asarray(found) for message, found in (*dropped.items(), *mended.items())
         }
         names = list(self.classes)
-        for row in np.flatnonzero(np.any(list(faults.values()), axis=0)):
+        for row in np.flatnonzero(np.any(list(faults.values()), axis=0) & (rows[:, 1] >= 0)):
             picture = self._pictures[owners[row]]
             corners = ", ".join(f"{value:g}" for value in given[row])
             fault = next(message for message, found in faults.items() if found[row])
+            name = Path(str(name_of(picture.file))).name
             self.report(
                 picture.label_file,
-                f"{names[int(rows[row, 1])]} box ({corners}) of {picture.path.name} {fault}",
+                f"{names[int(rows[row, 1])]} box ({corners}) of {name} {fault}",
             )
         rows[:, 2:6] = np.where(overhangs[:, None], clipped, ordered)
         return np.asarray(~np.any(list(dropped.values()), axis=0))

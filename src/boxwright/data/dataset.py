@@ -9,13 +9,15 @@ import msgspec
 import numpy as np
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import StrPath, walk
+from boxwright.core.files import StrPath, walk_names
 from boxwright.data.collector import Collector
-from boxwright.data.formats import DERIVED, FORMATS
+from boxwright.data.formats import DERIVED, READERS
 from boxwright.data.formats.source import Source
 from boxwright.data.pictures import PictureFinder
 from boxwright.data.sample import Problem, Sample
 from boxwright.data.splits import SPLITS, split_named
+
+_LISTS = ("train.txt", "valid.txt", "obj.names")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,17 +35,31 @@ class Dataset:
 
     @classmethod
     def open(
-        cls, path: StrPath, images: StrPath | None = None, *, format: str | None = None
+        cls,
+        path: StrPath,
+        images: StrPath | None = None,
+        *,
+        format: str | None = None,
+        rename: Mapping[str, str] | None = None,
+        classes: Sequence[str] | None = None,
     ) -> "Dataset":
-        """Read a folder or a label file. `images` is for pictures that lie elsewhere."""
+        """Read a folder, a label file, or a pattern such as `train.record-?????-of-00010`.
+
+        Args:
+            images: Where the pictures are, if they lie elsewhere.
+            format: Which to read, where a folder holds several.
+            rename: New names for classes. Those given one name are merged.
+            classes: Keep only the objects of these, by their new names.
+        """
         source = _source(Path(path), None if images is None else Path(images))
-        if format is not None and format not in FORMATS:
-            raise BoxwrightError(f"unknown format {format}; choose from {', '.join(FORMATS)}")
-        names = [format] if format else list(FORMATS)
-        found = {name: files for name in names if (files := FORMATS[name].label_files(source))}
+        if format is not None and format.lower() not in READERS:
+            raise BoxwrightError(f"unknown format {format}; choose from {', '.join(READERS)}")
+        names = [format.lower()] if format else list(READERS)
+        found = {name: files for name in names if (files := READERS[name].label_files(source))}
         if not found:
             raise BoxwrightError(f"{path}: no labels found (looked for {', '.join(names)})")
-        found = {name: found[name] for name in found if name not in DERIVED} or found
+        for derived in reversed(DERIVED):
+            found = {name: found[name] for name in found if name != derived} or found
         if len(found) > 1:
             examples = "; ".join(f"{name}: {files[0]}" for name, files in found.items())
             raise BoxwrightError(
@@ -51,7 +67,8 @@ class Dataset:
             )
         ((name, files),) = found.items()
         labels = Collector()
-        FORMATS[name].read(source, files, labels)
+        READERS[name].read(source, files, labels)
+        labels.settle_classes(Path(path), rename or {}, classes)
         samples = labels.samples()
         if not samples:
             cause = f" ({labels.problems[0]})" if labels.problems else ""
@@ -89,6 +106,12 @@ class Dataset:
             raise BoxwrightError(f"{self.source}: no split called {name}; choose from {choices}")
         return part
 
+    def save(self, out: StrPath, format: str, *, pictures: bool = True) -> list[str]:
+        """Write it in any format to a folder. Returns notes on what that format cannot hold."""
+        from boxwright.data.convert import convert
+
+        return convert(self, format, Path(out), pictures)
+
     def having(self, samples: Iterable[Sample]) -> "Dataset":
         """The same data set with other samples."""
         return replace(self, samples=list(samples))
@@ -105,14 +128,18 @@ def as_dataset(data: "Dataset | StrPath") -> Dataset:
 
 
 def _source(path: Path, images: Path | None) -> Source:
-    if not path.exists():
+    matches = [] if path.exists() or not path.name else sorted(path.parent.glob(path.name))
+    if not (path.exists() or matches):
         raise BoxwrightError(f"{path}: no such file or folder")
     if images is not None and not images.is_dir():
         raise BoxwrightError(f"{images}: no such folder of pictures")
     path, images = _absolute(path), images and _absolute(images)
-    if path.is_file():
-        return Source(path.parent, [path], PictureFinder(path.parent, None, images))
-    files = list(walk(path))
+    if path.is_file() and (path.suffix.lower() == ".data" or path.name.lower() in _LISTS):
+        path = path.parent  # Darknet's files only point at the others
+    if not path.is_dir():
+        named = [str(_absolute(match)) for match in matches or [path]]
+        return Source(path.parent, named, PictureFinder(path.parent, None, images))
+    files = list(walk_names(path))
     return Source(path, files, PictureFinder(path, files, images))
 
 

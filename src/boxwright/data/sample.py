@@ -5,12 +5,13 @@ from pathlib import Path
 import msgspec
 
 from boxwright.core.boxes import Flags, Floats, Ints
+from boxwright.core.images import Packed
 
 
 class Sample(msgspec.Struct, frozen=True, eq=False, gc=False):
     """A picture and its N objects. With none, it is a negative."""
 
-    path: Path
+    file: str | Packed
     width: int
     height: int
     boxes: Floats
@@ -24,6 +25,16 @@ class Sample(msgspec.Struct, frozen=True, eq=False, gc=False):
     split: str | None
     source_id: int | str | None
     """The picture's id in a COCO file."""
+
+    @property
+    def path(self) -> Path:
+        """A picture inside a TFRecord is named as if that file were a folder. Read `file`."""
+        return Path(self.file.name if isinstance(self.file, Packed) else self.file)
+
+    def keeping(self, chosen: Flags) -> "Sample":
+        """The same picture with some of its objects."""
+        fields = ("boxes", "classes", "difficult", "crowd", "areas")
+        return msgspec.structs.replace(self, **{f: getattr(self, f)[chosen] for f in fields})
 
 
 class Problem(msgspec.Struct, frozen=True):

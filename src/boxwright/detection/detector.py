@@ -1,29 +1,57 @@
 """The `Detector`: pictures in, boxes out, on the compiled runtime."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypedDict, Unpack
 
+from boxwright.core import boxes as geometry
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.images import Picture, name_of, read_pixels
-from boxwright.core.specs import FasterRcnnSpec, FastRcnnSpec
-from boxwright.engine.model import CompiledModel, OnError
-from boxwright.engine.runtime import Graph
-from boxwright.proposals import Proposer
+from boxwright.core.images import Picture, Pixels, name_of, read_pixels, read_reduced, size_of
+from boxwright.core.parallel import thread_count
+from boxwright.core.specs import DeepBoxSpec, FasterRcnnSpec, FastRcnnSpec
+from boxwright.detection.tiling import Found, check_tile, detect_in_tiles
+from boxwright.engine.model import CompiledModel, limits
+from boxwright.engine.streaming import OnError, Work, stream
+from boxwright.proposals import Proposer, remembered_proposer
+
+
+class Settings(TypedDict, total=False):
+    """None, like leaving one out, means the model's own."""
+
+    score: float | None
+    """The lowest score reported. 0 keeps all."""
+    nms_iou: float | None
+    max_detections: int | None
+    """In a picture, or in each tile."""
+    max_proposals: int | None
+    """For two stages: fewer is faster and less accurate."""
+    tile: int | None
+    """The side of the tiles that a large picture is searched in; 0 for none."""
 
 
 class Detector:
     """A trained model, ready to run. Get one from `boxwright.load` or `boxwright.train`."""
 
     def __init__(
-        self, folder: Path, threads: int | None = None, proposer: Proposer | None = None
+        self,
+        folder: Path,
+        threads: int | None = None,
+        proposer: Proposer | None = None,
+        device: str = "auto",
     ) -> None:
-        self._model = CompiledModel(folder, threads)
-        self.folder, self.info, self._proposer = folder, self._model.info, proposer
-        if isinstance(self.info.spec, FastRcnnSpec) and proposer is None:
-            raise BoxwrightError(f"{folder}: is a Fast R-CNN, so it needs --proposals")
-        if proposer is not None and not isinstance(self.info.spec, FastRcnnSpec):
+        self.threads = thread_count(threads)
+        self._model = CompiledModel(folder, self.threads, device)
+        self.folder, self.info = folder, self._model.info
+        if isinstance(self.info.spec, DeepBoxSpec):
+            raise BoxwrightError(f"{folder}: is a DeepBox, which proposes boxes: use propose")
+        if isinstance(self.info.spec, FastRcnnSpec):
+            proposer = proposer or remembered_proposer(folder, self.threads)
+            if proposer is None:
+                raise BoxwrightError(f"{folder}: was trained on a file's boxes; pass --proposals")
+        elif proposer is not None:
             raise BoxwrightError(f"{folder}: only a Fast R-CNN takes --proposals")
+        self.proposer = proposer
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -32,73 +60,72 @@ class Detector:
     def __repr__(self) -> str:
         return f"<Detector {self.folder}, {len(self.classes)} classes>"
 
-    def __call__(
-        self,
-        picture: Picture,
-        *,
-        score: float | None = None,
-        nms_iou: float | None = None,
-        max_detections: int | None = None,
-        max_proposals: int | None = None,
-    ) -> Detections:
-        """Detect in a path, encoded bytes, a PIL image or an RGB array.
-
-        `score` defaults to the threshold chosen in training; 0 keeps all that the model reports.
-        Fewer proposals make a two-stage model faster and less accurate.
-        """
-        return self._work(score, nms_iou, max_detections, max_proposals)(self._model.graph, picture)
+    def __call__(self, picture: Picture, **settings: Unpack[Settings]) -> Detections:
+        """Detect in a path, encoded bytes, a PIL image or an RGB array."""
+        return self.worker(**settings)(picture, self.threads)
 
     def stream(
-        self,
-        pictures: Iterable[Picture],
-        *,
-        score: float | None = None,
-        nms_iou: float | None = None,
-        max_detections: int | None = None,
-        max_proposals: int | None = None,
-        on_error: OnError = None,
+        self, pictures: Iterable[Picture], *, on_error: OnError = None, **settings: Unpack[Settings]
     ) -> Iterator[Detections]:
         """Detect in many pictures, in order, decoding some while others are in the network.
 
         An unreadable picture raises in its turn, or is passed to `on_error` and skipped.
         """
-        if isinstance(pictures, str | bytes | Path):
-            raise BoxwrightError("stream takes several pictures; call the detector for one")
-        work = self._work(score, nms_iou, max_detections, max_proposals)
-        return self._model.stream(work, pictures, on_error)
+        return stream(self.worker(**settings), pictures, self.threads, on_error)
 
-    def _work(
-        self,
-        score: float | None,
-        nms_iou: float | None,
-        max_detections: int | None,
-        max_proposals: int | None,
-    ) -> Callable[[Graph, Picture], Detections]:
-        """Check the settings, and return what detects with them."""
+    def worker(self, **settings: Unpack[Settings]) -> Work:
+        """A function of a picture and a thread count, for callers with threads of their own."""
+        _check(settings)
         spec = self.info.spec
-        for name, share in (("score", score), ("nms_iou", nms_iou)):
-            if share is not None and not 0 <= share <= 1:
-                raise BoxwrightError(f"{name} must be from 0 to 1, not {share}")
-        for name, count in (("max_detections", max_detections), ("max_proposals", max_proposals)):
-            if count is not None and not 1 <= count <= 1_000_000:
-                raise BoxwrightError(f"{name} must be from 1 to 1000000, not {count}")
-        if max_proposals and not isinstance(spec, FasterRcnnSpec | FastRcnnSpec):
+        score, nms_iou, tile = settings.get("score"), settings.get("nms_iou"), settings.get("tile")
+        nms_iou = spec.output.nms_iou if nms_iou is None else nms_iou
+        tile, top = self.info.tile if tile is None else tile, settings.get("max_proposals")
+        if top and not isinstance(spec, FasterRcnnSpec | FastRcnnSpec):
             raise BoxwrightError(f"{self.folder}: has one stage, so max_proposals does not apply")
-        limits = self._model.limits(
+        bounds = limits(
             max(self.info.score_threshold if score is None else score, spec.output.score_floor),
-            spec.output.nms_iou if nms_iou is None else nms_iou,
-            max_detections or spec.output.max_detections,
-            max_proposals or spec.rpn.proposals if isinstance(spec, FasterRcnnSpec) else None,
+            nms_iou,
+            settings.get("max_detections") or spec.output.max_detections,
+            top or spec.rpn.proposals if isinstance(spec, FasterRcnnSpec) else None,
         )
+        # Imported models repeat their framework's resize, which reads every pixel.
+        exact = tile or self.proposer or spec.input.resize != "smooth"
 
-        def detect(graph: Graph, picture: Picture) -> Detections:
-            pixels, name, inputs = read_pixels(picture), name_of(picture), dict(limits)
-            if self._proposer and isinstance(spec, FastRcnnSpec):
-                top = max_proposals or spec.proposals
-                inputs["proposals"] = self._proposer.propose(pixels, name, top).boxes
-            found = self._model.run(graph, pixels, inputs)
-            labels = [self.classes[index] for index in found["classes"].tolist()]
-            height, width = pixels.shape[:2]
-            return Detections(found["boxes"], found["scores"], labels, width, height, name)
+        def run(pixels: Pixels, name: str | None, threads: int) -> Found:
+            inputs = dict(bounds)
+            if self.proposer and isinstance(spec, FastRcnnSpec):
+                count = top or spec.proposals
+                inputs["proposals"] = self.proposer.propose(pixels, name, count, threads).boxes
+            found = self._model.run(pixels, inputs, threads)
+            return found["boxes"], found["scores"], found["classes"]
+
+        def detect(picture: Picture, threads: int) -> Detections:
+            name = name_of(picture)
+            if exact:
+                size = size_of(pixels := read_pixels(picture))
+            else:
+                pixels, size = read_reduced(picture, max(spec.input.size))
+            if tile and max(size) > tile:
+                boxes, scores, classes = detect_in_tiles(
+                    lambda part: run(part, None, 1), pixels, tile, nms_iou, threads
+                )
+            else:
+                boxes, scores, classes = run(pixels, name, threads)
+                zoom = size[0] / pixels.shape[1], size[1] / pixels.shape[0]
+                boxes = geometry.clip(geometry.scale(boxes, *zoom), *size)
+            labels = [self.classes[index] for index in classes.tolist()]
+            return Detections(boxes.astype("float32"), scores, labels, *size, name, source=picture)
 
         return detect
+
+
+def _check(settings: Settings) -> None:
+    if unknown := settings.keys() - Settings.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    for name in ("score", "nms_iou"):
+        if isinstance(share := settings.get(name), int | float) and not 0 <= share <= 1:
+            raise BoxwrightError(f"{name} must be from 0 to 1, not {share}")
+    for name in ("max_detections", "max_proposals"):
+        if isinstance(count := settings.get(name), int) and not 1 <= count <= 1_000_000:
+            raise BoxwrightError(f"{name} must be from 1 to 1000000, not {count}")
+    check_tile(settings.get("tile"))

@@ -1,4 +1,4 @@
-"""From the paths that a user names to picture files, and to names for their drawings."""
+"""From the paths that a user names to picture and video files, and to names for their drawings."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +8,24 @@ from boxwright.core.files import walk
 from boxwright.core.images import is_picture
 
 _DRAWN_AS = (".jpg", ".jpeg", ".png")
+_VIDEOS = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mpg",
+    ".mpeg",
+    ".mts",
+    ".wmv",
+    ".flv",
+    ".ogv",
+)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEOS
 
 
 def gather(
@@ -22,12 +40,16 @@ def gather(
         if not source.exists():
             on_error(PictureError(f"{source}: no such file or folder"))
         elif source.is_dir():
-            names = [path.relative_to(source) for path in walk(source) if is_picture(path)]
+            names = [
+                path.relative_to(source)
+                for path in walk(source)
+                if is_picture(path) or is_video(path)
+            ]
             if skip and source.resolve() in skip.resolve().parents:
                 outputs = skip.resolve().relative_to(source.resolve())
                 names = [name for name in names if not name.is_relative_to(outputs)]
             if not names:
-                on_error(PictureError(f"{source}: holds no pictures"))
+                on_error(PictureError(f"{source}: holds no pictures or videos"))
             found += [(source / name, name) for name in names]
         else:
             found.append((source, Path(source.name)))
@@ -41,6 +63,7 @@ def drawing_paths(pictures: Sequence[tuple[Path, Path]], folder: Path) -> dict[P
     targets = {}
     for path, name in dict(pictures).items():
         suffix = name.suffix if name.suffix.lower() in _DRAWN_AS else ".jpg"
+        suffix = ".mp4" if is_video(name) else suffix
         target, copy = folder / name.with_suffix(suffix), 1
         while str(target).casefold() in taken:
             copy += 1

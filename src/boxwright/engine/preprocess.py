@@ -1,6 +1,7 @@
 """From a picture to a network's input. Training and detection resize by the same rule."""
 
 import math
+from collections.abc import Callable
 from typing import cast
 
 import cv2
@@ -35,31 +36,47 @@ def input_size(spec: InputSpec, rows: int, columns: int) -> tuple[int, int]:
     if not spec.keep_aspect:
         return spec.size
     scale = min(spec.size[0] / min(rows, columns), spec.size[1] / max(rows, columns))
-    whole = math.floor if spec.resize == "torchvision" else round
-    least = 1 if spec.pad_to >= _SMALLEST else _SMALLEST
+    whole: Callable[[float], int] = math.floor if spec.resize == "torchvision" else round
+    if spec.resize == "tensorflow":
+        whole = _round_in_float32
+        scale = float(np.float32(scale))
+    least = smallest_side(spec)
     return max(least, whole(rows * scale)), max(least, whole(columns * scale))
+
+
+def smallest_side(spec: InputSpec) -> int:
+    return 1 if spec.pad_to >= _SMALLEST or spec.pad_square else _SMALLEST
+
+
+def _round_in_float32(value: float) -> int:
+    return round(float(np.float32(value)))
+
+
+def as_input(pixels: Pixels) -> NDArray[np.float32]:
+    return pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
 
 
 def prepare(pixels: Pixels, spec: InputSpec) -> NDArray[np.float32]:
     """The graph's `image` input: 1×3×H×W, RGB from 0 to 255."""
     height, width = input_size(spec, *pixels.shape[:2])
     if spec.resize == "smooth":
-        return resize(pixels, height, width).transpose(2, 0, 1)[None].astype(np.float32, order="C")
-    above, below, down = _neighbours(pixels.shape[0], height)
-    left, right, across = _neighbours(pixels.shape[1], width)
+        return as_input(resize(pixels, height, width))
+    shift = 0 if spec.resize == "tensorflow" else 0.5  # TensorFlow aligns corners, not centres
+    above, below, down = _neighbours(pixels.shape[0], height, shift)
+    left, right, across = _neighbours(pixels.shape[1], width, shift)
     upper, lower = (pixels[rows].transpose(2, 0, 1).copy() for rows in (above, below))
     rows = _blend(upper, lower, down[:, None])
     return _blend(rows.take(left, axis=2), rows.take(right, axis=2), across)[None]
 
 
-def _neighbours(before: int, after: int) -> tuple[Ints, Ints, Floats]:
+def _neighbours(before: int, after: int, shift: float) -> tuple[Ints, Ints, Floats]:
     """For each new pixel along a side, the two old ones around it and the second's weight.
 
-    Positions are rounded to float32 as torch rounds them. OpenCV's are more exact, and a
+    Positions are rounded to float32 as the frameworks round them. OpenCV's are more exact, and a
     network can magnify the difference to a tenth of a pixel.
     """
     step = float(np.float32(before) / np.float32(after))
-    places = np.maximum(step * (np.arange(after) + 0.5) - 0.5, 0).astype(np.float32)
+    places = np.maximum(step * (np.arange(after) + shift) - shift, 0).astype(np.float32)
     first = places.astype(np.intp)
     return first, np.minimum(first + 1, before - 1), places - np.floor(places)
 

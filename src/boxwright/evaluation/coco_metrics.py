@@ -1,5 +1,6 @@
 """COCO's AP and AR, computed by hotcoco."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,12 @@ class CocoCurves:
     """IoU (0.5 to 0.95) × recall × class × size (all, small, medium, large); -1 if no objects."""
     recall: Floats
     """IoU × class × size."""
+
+
+def detection_cap(data: Dataset) -> int:
+    """COCO's, or where a picture has more objects, the next hundred past half as many again."""
+    most = max((len(sample.boxes) for sample in data), default=0)
+    return COCO_CAP if most <= COCO_CAP else math.ceil(1.5 * most / 100) * 100
 
 
 def mean(values: Floats) -> float | None:

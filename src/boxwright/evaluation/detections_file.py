@@ -11,7 +11,7 @@ import numpy as np
 from boxwright.core.boxes import Floats
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import read_text
-from boxwright.core.records import ByPictureName, Entry, parse_records
+from boxwright.core.records import ByPictureName, Entry, parse_record
 from boxwright.data.dataset import Dataset
 from boxwright.data.formats import coco
 from boxwright.data.sample import Sample
@@ -80,13 +80,15 @@ def _entries(path: Path, pictures: _Pictures, data: Dataset) -> Iterator[_Found]
             document = msgspec.json.decode(text, type=coco.Document, strict=False)
             names = {str(category.id): category.name for category in document.categories}
             files = {image.id: image.file_name for image in document.images}
-            for note in document.annotations:
+            for note in map(coco.ANNOTATION.decode, document.annotations):
                 name = files.get(note.image_id, str(note.image_id))
                 yield pictures.named(name), name, [_from_coco(note, names, path)]
         else:
-            for record in parse_records(text.split("\n"), path):
-                yield pictures.named(record.image), record.image, record.detections
-    except msgspec.DecodeError as error:
+            for number, line in enumerate(text.split("\n"), start=1):
+                if line.strip():
+                    record = parse_record(line.encode(), path, number)
+                    yield pictures.named(record.image), record.image, record.detections
+    except (msgspec.DecodeError, RecursionError) as error:
         raise BoxwrightError(f"{path}: not a detections file: {error}") from None
 
 

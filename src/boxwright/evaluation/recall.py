@@ -1,13 +1,15 @@
 """How well proposals cover the labelled objects, whatever their class."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from boxwright.core.boxes import iou
+from boxwright.core.boxes import Floats, iou
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath
+from boxwright.data.checks import refuse_missing_pictures
 from boxwright.data.dataset import Dataset
 from boxwright.evaluation.evaluate import choose_split
 from boxwright.proposals import Proposer
@@ -39,12 +41,20 @@ def evaluate_proposals(
 ) -> ProposalEvaluation:
     """Recall pooled over all objects but difficult and crowd ones. A box may cover several."""
     _, part, split = choose_split(data, split)
-    best = []  # for each object, its best IoU within each count
-    stream = proposer.stream((sample.path for sample in part), top=COUNTS[-1])
-    for sample, found in zip(part, stream, strict=True):
+    refuse_missing_pictures(part)
+    return score_overlaps(list(best_overlaps(proposer, part)), part, split)
+
+
+def best_overlaps(proposer: Proposer, data: Dataset) -> Iterator[Floats]:
+    """For each picture, each object's best IoU within each count of proposals."""
+    stream = proposer.stream((sample.file for sample in data), top=COUNTS[-1])
+    for sample, found in zip(data, stream, strict=True):
         overlap = iou(sample.boxes[~(sample.difficult | sample.crowd)], found.boxes)
         so_far = np.maximum.accumulate(np.pad(overlap, ((0, 0), (1, 0))), axis=1)
-        best.append(so_far[:, np.minimum(COUNTS, len(found))])
+        yield so_far[:, np.minimum(COUNTS, len(found))]
+
+
+def score_overlaps(best: list[Floats], part: Dataset, split: str) -> ProposalEvaluation:
     covered = np.concatenate(best)
     if len(covered) == 0:
         raise BoxwrightError(

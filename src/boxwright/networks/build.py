@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import WEIGHTS, read_info
-from boxwright.core.specs import FastRcnnSpec, ModelSpec, SsdSpec
+from boxwright.core.specs import DeepBoxSpec, FastRcnnSpec, ModelSpec, SsdSpec
+from boxwright.networks.deepbox import DeepBox
 from boxwright.networks.extractors import Weights
 from boxwright.networks.fast_rcnn import FastRcnn
 from boxwright.networks.faster_rcnn import FasterRcnn
@@ -24,6 +25,8 @@ def build_network(spec: ModelSpec, classes: int, weights: Weights = "random") ->
         return Ssd(spec, classes, weights)
     if isinstance(spec, FastRcnnSpec):
         return FastRcnn(spec, classes, weights)
+    if isinstance(spec, DeepBoxSpec):
+        return DeepBox(spec, weights)
     return FasterRcnn(spec, classes, weights)
 
 

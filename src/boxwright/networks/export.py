@@ -33,7 +33,9 @@ class _Detect(nn.Module):
 
 def export_weights(network: Network) -> bytes:
     """The content of `weights.safetensors`. Its layout depends only on names and shapes."""
-    return safetensors.torch.save({k: v.contiguous() for k, v in network.state_dict().items()})
+    return safetensors.torch.save(
+        {k: v.cpu().contiguous() for k, v in network.state_dict().items()}
+    )
 
 
 def export_graph(network: Network, spec: ModelSpec) -> bytes:
@@ -68,17 +70,18 @@ def export_graph(network: Network, spec: ModelSpec) -> bytes:
                 f"this network cannot be compiled for a {width}×{height} input: {reason}"
             ) from None
     model = onnx.load_from_string(buffer.getvalue())
-    _point_into_weights(model.graph, network, len(inputs))
+    _point_into_weights(model.graph, network)
     graph: bytes = model.SerializeToString()
     return graph
 
 
-def _point_into_weights(graph: onnx.GraphProto, network: Network, real_inputs: int) -> None:
+def _point_into_weights(graph: onnx.GraphProto, network: Network) -> None:
     """Turn the weights, which were exported as inputs, into references to the weights file."""
     content = export_weights(network)
     start = 8 + int.from_bytes(content[:8], "little")
     header = json.loads(content[8:start])
     unsaved = dict(network.named_buffers())
+    real_inputs = sum(not value.name.startswith("network.") for value in graph.input)
     for value in graph.input[real_inputs:]:
         name = value.name.removeprefix("network.")
         if name not in header:  # a table that the module computes for itself

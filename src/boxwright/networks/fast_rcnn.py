@@ -17,14 +17,14 @@ class FastRcnn(Network):
     def __init__(self, spec: FastRcnnSpec, classes: int, weights: Weights) -> None:
         super().__init__(spec, weights)
         self.second_stage = SecondStage(
-            spec.second_stage, self.extractor, self.neck.channels, classes, weights
+            spec.second_stage, spec.output, self.extractor, self.neck.channels, classes, weights
         )
 
     def extra_inputs(self) -> dict[str, Tensor]:
         return {"proposals": torch.tensor([[0.0, 0, 16, 16]] * 2)}
 
     def losses(self, images: Tensor, targets: Sequence[Target]) -> dict[str, Tensor]:
-        proposals = [target.proposals for target in targets]
+        proposals = [t.boxes[:0] if t.proposals is None else t.proposals for t in targets]
         return self.second_stage.losses(self.features(images), proposals, targets)
 
     def detect(self, image: Tensor, limits: Limits, *extra: Tensor) -> Found:

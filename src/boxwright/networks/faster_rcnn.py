@@ -21,7 +21,7 @@ class FasterRcnn(Network):
         super().__init__(spec, weights)
         self.rpn = Rpn(spec.rpn, self.neck.channels, self.extractor.channels[-1])
         self.second_stage = SecondStage(
-            spec.second_stage, self.extractor, self.neck.channels, classes, weights
+            spec.second_stage, spec.output, self.extractor, self.neck.channels, classes, weights
         )
 
     def extra_inputs(self) -> dict[str, Tensor]:

@@ -85,11 +85,16 @@ class TowerHead(nn.Module):
 
     def __init__(self, spec: TowerHeadSpec, layout: Layout) -> None:
         super().__init__()
-        width, levels = layout.shared_width(), len(layout.channels)
-        self.convs = nn.ModuleList(separable(width, width, spec.kernel) for _ in range(spec.depth))
-        self.norms = nn.ModuleList(norm_relu(width) for _ in range(levels * spec.depth))
-        self.boxes = box_conv(width, 1, layout.counts[0])
-        self.classes = layout.class_conv(width, 1)
+        before, levels = layout.shared_width(), len(layout.channels)
+        width = spec.channels or before
+        self.convs = nn.ModuleList(
+            separable(width if index else before, width, spec.kernel) for index in range(spec.depth)
+        )
+        self.norms = nn.ModuleList(norm_relu(width, spec.lite) for _ in range(levels * spec.depth))
+        self.boxes, self.classes = (
+            nn.Sequential(separable(width, width, spec.kernel)[0], last) if spec.lite else last
+            for last in (box_conv(width, 1, layout.counts[0]), layout.class_conv(width, 1))
+        )
         self.shortcut = (
             zeroed(layout.class_conv(layout.deepest, 1)) if spec.class_shortcut else None
         )
@@ -112,7 +117,8 @@ class WindowHead(nn.Module):
         super().__init__()
         self.window = nn.Sequential()
         for before in (layout.shared_width(), *[spec.channels] * (spec.depth - 1)):
-            conv = nn.Conv2d(before, spec.channels, spec.kernel, padding=spec.kernel // 2)
+            padding = spec.kernel // 2 * spec.dilation
+            conv = nn.Conv2d(before, spec.channels, spec.kernel, 1, padding, spec.dilation)
             nn.init.normal_(conv.weight, std=0.01)
             self.window.extend([conv, nn.ReLU() if spec.activation == "relu" else nn.ReLU6()])
         self.boxes = box_conv(spec.channels, 1, layout.counts[0])

@@ -6,8 +6,21 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional
 
-from boxwright.core.specs import ExtrasSpec, LightPyramidSpec, NeckSpec, PyramidSpec
-from boxwright.networks.parts.layers import conv_norm, enlarge, lite_conv, norm_relu, separable
+from boxwright.core.specs import (
+    ExtrasSpec,
+    LightPyramidSpec,
+    LitePyramidSpec,
+    NeckSpec,
+    PyramidSpec,
+)
+from boxwright.networks.parts.layers import (
+    SamePad,
+    conv_norm,
+    enlarge,
+    lite_conv,
+    norm_relu,
+    separable,
+)
 
 
 class Features(NamedTuple):
@@ -73,6 +86,32 @@ class Pyramid(Neck):
         return [*levels, functional.max_pool2d(levels[-1], 1, stride=2)]
 
 
+class LitePyramid(Neck):
+    """FPN-lite: the last map is only projected, and the coarser ones are made from that."""
+
+    def __init__(self, spec: LitePyramidSpec, channels: Sequence[int]) -> None:
+        width = spec.channels
+        super().__init__([width] * (len(channels) + spec.coarser))
+        self.laterals = nn.ModuleList(nn.Conv2d(before, width, 1) for before in channels)
+        self.blends = nn.ModuleList(
+            nn.Sequential(separable(width, width, 3), norm_relu(width, lite=True))
+            for _ in channels[1:]
+        )
+        self.coarser = nn.ModuleList(
+            nn.Sequential(SamePad(), separable(width, width, 3, 2), norm_relu(width, lite=True))
+            for _ in range(spec.coarser)
+        )
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        levels = [lateral(features) for lateral, features in zip(self.laterals, maps, strict=True)]
+        for level in reversed(range(len(self.blends))):
+            above = enlarge(levels[level + 1], like=levels[level])
+            levels[level] = self.blends[level](levels[level] + above)
+        for layer in self.coarser:
+            levels.append(layer(levels[-1]))
+        return levels
+
+
 class Extras(Neck):
     """SSD's extra feature layers: ever coarser maps, each made from the one before."""
 
@@ -80,13 +119,18 @@ class Extras(Neck):
         super().__init__([*channels, *(layer.channels for layer in spec.layers)])
         self.layers = nn.ModuleList()
         for before, extra in zip(self.channels[len(channels) - 1 :], spec.layers, strict=False):
-            half = extra.channels // 2
+            half, same = extra.reduced or extra.channels // 2, spec.same_padding
             if spec.separable:
                 layer = nn.Sequential(
                     lite_conv(before, half, 1),
-                    lite_conv(half, half, extra.kernel, extra.stride),
+                    lite_conv(half, half, extra.kernel, extra.stride, same=same),
                     lite_conv(half, extra.channels, 1),
                 )
+            elif spec.norm:
+                wide = lite_conv(
+                    half, extra.channels, extra.kernel, extra.stride, same=same, depthwise=False
+                )
+                layer = nn.Sequential(lite_conv(before, half, 1), wide)
             else:
                 layer = nn.Sequential(
                     nn.Conv2d(before, half, 1),
@@ -109,6 +153,8 @@ class Extras(Neck):
 def build_neck(spec: NeckSpec, channels: Sequence[int]) -> Neck:
     if isinstance(spec, LightPyramidSpec):
         return LightPyramid(spec, channels)
+    if isinstance(spec, LitePyramidSpec):
+        return LitePyramid(spec, channels)
     if isinstance(spec, PyramidSpec):
         return Pyramid(spec, channels)
     return Neck(channels) if spec is None else Extras(spec, channels)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from boxwright.core.specs import ModelSpec
+from boxwright.core.specs import DeepBoxSpec, ModelSpec
 from boxwright.networks.extractors import Trunk, Weights, build_extractor
 from boxwright.networks.necks import Features, build_neck
 from boxwright.networks.parts.losses import Target
@@ -23,9 +23,13 @@ class Network(nn.Module):
 
     def __init__(self, spec: ModelSpec, weights: Weights) -> None:
         super().__init__()
-        self.extractor = build_extractor(spec.extractor, spec.input.size, weights)
+        warp = spec.warp if isinstance(spec, DeepBoxSpec) else None
+        self.seen_size = (warp, warp) if warp else spec.input.size
+        """The height and width of what the extractor reads."""
+        self.extractor = build_extractor(spec.extractor, self.seen_size, weights)
         self.neck = build_neck(spec.neck, self.extractor.channels)
         self._pad_to = spec.input.pad_to
+        self._square = spec.input.size[1] if spec.input.pad_square else None
         self.set_normalisation(self.extractor.mean, self.extractor.std)
 
     def set_normalisation(self, mean: Sequence[float], std: Sequence[float]) -> None:
@@ -34,6 +38,8 @@ class Network(nn.Module):
         self.register_buffer("pixel_scale", 1 / (255 * torch.tensor(std).view(3, 1, 1)))
 
     def features(self, images: Tensor) -> Features:
+        if side := self._square:
+            images = functional.pad(images, (0, side - images.shape[3], 0, side - images.shape[2]))
         images = (images - self.pixel_mean) * self.pixel_scale
         if self._pad_to > 1:
             rows, columns = (

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from boxwright.core.specs import RpnSpec
+from boxwright.core.specs import OutputSpec, RpnSpec
 from boxwright.networks.heads import Dense, Layout, build_head, predict
 from boxwright.networks.necks import Features
-from boxwright.networks.parts.boxes import at_least, clip
 from boxwright.networks.parts.coder import build_coder
 from boxwright.networks.parts.losses import Target, build_loss
 from boxwright.networks.parts.nms import Limits, suppress, top
@@ -24,6 +23,7 @@ class Rpn(nn.Module):
     def __init__(self, spec: RpnSpec, channels: Sequence[int], deepest: int) -> None:
         super().__init__()
         self.spec = spec
+        self._output = OutputSpec(clip_after_nms=spec.clip_after_nms)
         self.coder = build_coder(spec.coder)
         self.loss = build_loss(spec.loss, self.coder)
         layout = Layout(channels, deepest, spec.anchors, 1, self.loss.has_background)
@@ -47,9 +47,9 @@ class Rpn(nn.Module):
         kept = []
         for codes, logits, anchors in levels if spec.per_map else [Dense.joined(levels)]:
             scores, best = top(self.loss.scores(logits[index])[:, 0], candidates)
-            boxes = clip(self.coder.decode(codes[index][best], anchors[best]), image)
-            scores = scores * at_least(boxes, spec.min_size)
-            kept.append(suppress(boxes, scores[None], Limits(floor, iou, count)))
+            boxes = self.coder.decode(codes[index][best], anchors[best])
+            limits = Limits(floor, iou, count)
+            kept.append(suppress(boxes, scores[None], limits, image, self._output, spec.min_size))
         boxes, scores = torch.cat([k.boxes for k in kept]), torch.cat([k.scores for k in kept])
         order = scores.argsort(descending=True)[: count[0]]
         return Proposals(boxes[order], scores[order])

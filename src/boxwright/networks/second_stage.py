@@ -11,12 +11,11 @@ from torch.nn import functional
 from torchvision.ops import roi_align
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.specs import SecondStageSpec, TrunkSpec
+from boxwright.core.specs import OutputSpec, SecondStageSpec, TrunkSpec
 from boxwright.networks.extractors import Extractor, Trunk, Weights
 from boxwright.networks.necks import Features
-from boxwright.networks.parts.boxes import at_least, clip
 from boxwright.networks.parts.coder import OffsetCoder
-from boxwright.networks.parts.crops import crop_regions
+from boxwright.networks.parts.crops import as_regions, crop_regions
 from boxwright.networks.parts.layers import conv_norm
 from boxwright.networks.parts.losses import SampledLoss, Target
 from boxwright.networks.parts.nms import Found, Limits, suppress
@@ -38,6 +37,7 @@ class PlainTrunk(Trunk):
         self.features = channels * size**2
         for width in spec.hidden:
             self.layers.extend([nn.Linear(self.features, width), nn.ReLU(inplace=True)])
+            self.layers.extend([nn.Dropout(spec.dropout)] if spec.dropout else [])
             self.features = width
 
     def forward(self, crops: Tensor) -> Tensor:
@@ -49,6 +49,7 @@ class SecondStage(nn.Module):
     def __init__(
         self,
         spec: SecondStageSpec,
+        output: OutputSpec,
         extractor: Extractor,
         channels: Sequence[int],
         classes: int,
@@ -57,7 +58,7 @@ class SecondStage(nn.Module):
         super().__init__()
         if spec.crop.maps > len(extractor.strides) or len(set(channels[: spec.crop.maps])) > 1:
             raise BoxwrightError(f"crop.maps needs {spec.crop.maps} maps with the same channels")
-        self.spec, self._strides = spec, extractor.strides
+        self.spec, self._output, self._strides = spec, output, extractor.strides
         self.coder = OffsetCoder(spec.coder)
         self.loss = SampledLoss(spec.loss, self.coder)
         size = spec.crop.size // spec.crop.max_pool
@@ -78,7 +79,7 @@ class SecondStage(nn.Module):
 
     def forward(self, features: Features, proposals: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         """Box codes (R×K×4, or R×1×4) and logits (R×(K+1)) for each picture's proposals in turn."""
-        regions = torch.cat([functional.pad(p, (1, 0), value=i) for i, p in enumerate(proposals)])
+        regions = as_regions(proposals)
         crops, order = crop_regions(
             self.spec.crop, features.maps, self._strides, regions, features.canvas
         )
@@ -116,9 +117,9 @@ class SecondStage(nn.Module):
         # One empty box is added, since compiled layers refuse an empty batch. It stays empty.
         proposals = functional.pad(proposals, (0, 0, 0, 1))
         codes, logits = self(features, [proposals])
-        boxes = clip(self.coder.decode(codes.transpose(0, 1), proposals), image)  # K×R×4
+        boxes = self.coder.decode(codes.transpose(0, 1), proposals)  # K×R×4
         scores = self.loss.scores(logits).T
         if objectness is not None and (power := self.spec.objectness_power):
             scores = scores ** (1 - power) * functional.pad(objectness, (0, 1)) ** power
-        scores = scores * at_least(boxes, _MIN_SIZE)
-        return suppress(boxes if self.spec.box_per_class else boxes[0], scores, limits)
+        boxes = boxes if self.spec.box_per_class else boxes[0]
+        return suppress(boxes, scores, limits, image, self._output, _MIN_SIZE)

@@ -11,7 +11,6 @@ from boxwright.core.specs import SsdSpec
 from boxwright.networks.extractors import Weights
 from boxwright.networks.heads import Dense, Layout, build_head, predict
 from boxwright.networks.network import Network
-from boxwright.networks.parts.boxes import clip
 from boxwright.networks.parts.coder import build_coder
 from boxwright.networks.parts.losses import Target, build_loss
 from boxwright.networks.parts.nms import Found, Limits, suppress
@@ -42,6 +41,6 @@ class Ssd(Network):
 
     def detect(self, image: Tensor, limits: Limits, *extra: Tensor) -> Found:
         codes, logits, anchors = self(image)
-        boxes = clip(self.coder.decode(codes[0], anchors), image)
+        boxes = self.coder.decode(codes[0], anchors)
         scores = self.loss.scores(logits[0]).T
-        return suppress(boxes, scores, limits, self.spec.output.candidates_per_class)
+        return suppress(boxes, scores, limits, image, self.spec.output)

@@ -1,43 +1,85 @@
 """A file of proposals as a proposer."""
 
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from boxwright.core.boxes import area
+from boxwright.core.boxes import Floats, area, clip
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.files import read_text
 from boxwright.core.images import Picture, read_size
-from boxwright.core.records import ByPictureName, Record, parse_records
-from boxwright.proposals.proposer import LABEL, Proposer
+from boxwright.core.records import ByPictureName, parse_record
+from boxwright.proposals.proposer import Proposer, proposals
+
+_Rows = Callable[[tuple[int, int]], Floats]
+"""From a picture's width and height, its boxes with their scores, as N×5."""
+
+_SLACK = 2  # pixels that a box may overhang by rounding
 
 
 class FileProposer(Proposer):
-    """Reads the JSON Lines that `propose` or `detect` wrote."""
+    """Reads the JSON Lines of `propose` or `detect`, a MATLAB file, or a folder of the latter."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        records = parse_records(read_text(path).split("\n"), path)
-        self._rows = ByPictureName((r.image, (_ranked(r), r.width, r.height)) for r in records)
+        files = matlab_files(path)
+        self._pictures = ByPictureName(_matlab(files) if files else _json_lines(path))
 
-    def propose(self, picture: Picture, name: str | None, top: int) -> Detections:
+    def propose(self, picture: Picture, name: str | None, top: int, threads: int) -> Detections:
         if name is None:
             raise BoxwrightError(f"{self._path} lists proposals by file name, so pass a path")
-        if (found := self._rows.get(name)) is None:
-            raise PictureError(f"{name}: has no line in {self._path}")
-        rows, width, height = found
-        if width is None or height is None:
-            width, height = read_size(Path(name))
-        rows = rows[:top]
-        return Detections(
-            rows[:, :4].copy(), rows[:, 4].copy(), [LABEL] * len(rows), width, height, name
-        )
+        if (read := self._pictures.get(name)) is None:
+            raise PictureError(f"{name}: has no proposals in {self._path}")
+        size = read_size(picture)
+        rows = read(size)
+        boxes = clip(rows[:, :4], *size)
+        order = np.argsort(-rows[:, 4], kind="stable")
+        order = order[area(boxes[order]) > 0][:top]
+        return proposals(boxes[order], rows[order, 4], size, name)
 
 
-def _ranked(record: Record) -> NDArray[np.float32]:
-    """Rows of box and score, best first, without empty boxes."""
-    rows = np.array([(*e.box, e.score) for e in record.detections], np.float32).reshape(-1, 5)
-    rows = rows[area(rows[:, :4]) > 0]
-    return rows[np.argsort(-rows[:, 4], kind="stable")]
+def matlab_files(path: Path) -> list[Path]:
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [file for file in files if file.suffix.lower() == ".mat"]
+
+
+def _json_lines(path: Path) -> Iterator[tuple[str, _Rows]]:
+    """Only the place of each line is kept, since such files grow to many gigabytes."""
+
+    def reader(offset: int, number: int) -> _Rows:
+        def read(_: object) -> Floats:
+            with path.open("rb") as file:
+                file.seek(offset)
+                entries = parse_record(file.readline(), path, number).detections
+            return np.array([(*e.box, e.score) for e in entries], np.float32).reshape(-1, 5)
+
+        return read
+
+    offset = 0
+    with path.open("rb") as file:
+        for number, line in enumerate(file, start=1):
+            if line.strip():
+                yield parse_record(line, path, number).image, reader(offset, number)
+            offset += len(line)
+
+
+def _matlab(files: Sequence[Path]) -> Iterator[tuple[str, _Rows]]:
+    from boxwright.proposals.matlab import Table, read_matlab
+
+    def reader(table: Table, path: Path) -> _Rows:
+        def read(size: tuple[int, int]) -> Floats:
+            orders = (table.rows, table.rows[:, [1, 0, 3, 2, 4]])
+            for rows in orders[::-1] if table.y_first else orders:
+                if (rows[:, 2:4] <= np.add(size, _SLACK)).all():
+                    return rows
+            raise PictureError(
+                f"{table.picture}: is {size[0]}×{size[1]}, so its boxes in {path} do not fit it"
+            )
+
+        return read
+
+    for path in files:
+        for table in read_matlab(path):
+            named = table.picture if Path(table.picture).suffix else f"{table.picture}.jpg"
+            yield named, reader(table, path)

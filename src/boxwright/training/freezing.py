@@ -37,7 +37,7 @@ def freeze(network: Network, spec: ModelSpec) -> None:
     for module, _, output in calls:
         rows = output.shape[2] if output.dim() == 4 else 0
         # A single row is a squeeze-and-excitation branch, which goes with its block.
-        if rows != 1 and (rows + 1) * spec.training.frozen_stride <= spec.input.size[0]:
+        if rows != 1 and (rows + 1) * spec.training.frozen_stride <= network.seen_size[0]:
             break
         module.requires_grad_(False)
 

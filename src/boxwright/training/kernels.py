@@ -9,8 +9,10 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 
-def has_bfloat16() -> bool:
+def has_bfloat16(device: torch.device | None = None) -> bool:
     """Whether the processor multiplies in bfloat16. Where that is emulated, it is slower."""
+    if device is not None and device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

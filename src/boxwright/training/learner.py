@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from boxwright.training.batches import Batch
 from boxwright.training.freezing import freeze
 from boxwright.training.kernels import FastKernels, has_bfloat16
 from boxwright.training.muon import Muon
+from boxwright.training.team import SharedNorm, Team
 
 _WARM_UP = 0.05  # of the run
 _FINAL_RATE = 0.02
@@ -32,24 +34,44 @@ def rate_at(progress: float) -> float:
 class Learner:
     """Trains a copy of `network`, and keeps the running average in `network` itself."""
 
-    def __init__(self, network: Network, spec: ModelSpec) -> None:
+    def __init__(self, network: Network, spec: ModelSpec, team: Team) -> None:
+        self._team = team
         self.average = network.eval().requires_grad_(False)
         self._live = copy.deepcopy(network).train().requires_grad_(True)
-        self._live.to(memory_format=torch.channels_last)
-        # Taken before freezing renames the layers.
-        self._tensors = self._live.state_dict(keep_vars=True)
+        # Freezing renames the layers, and moving to a GPU replaces their buffers.
+        places = {
+            name: (self._live.get_submodule(owner), attribute)
+            for name in network.state_dict()
+            for owner, _, attribute in [name.rpartition(".")]
+        }
         freeze(self._live, spec)
-        self._half = spec.training.mixed_precision and has_bfloat16()
+        self._live.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(team.device)
+        self._tensors: dict[str, Tensor] = {name: getattr(*at) for name, at in places.items()}
+        self._half = spec.training.mixed_precision and has_bfloat16(team.device)
         self._optimizers = _optimizers(self._live, spec.training, self._half)
         averages = network.state_dict()
         moving = [name for name, tensor in self._tensors.items() if tensor.is_floating_point()]
         self._pairs = [averages[name] for name in moving], [self._tensors[name] for name in moving]
 
-    def step(self, batch: Batch, step: int, progress: float) -> dict[str, float]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._half), FastKernels():
-            losses = self._live.losses(batch.images, batch.targets)
+    def gradients(self, batch: Batch) -> tuple[dict[str, Tensor], list[Tensor]]:
+        """The terms of the loss, and the weights, which hold their gradients over all processes."""
+        device = self._team.device
+        images = batch.images.to(device, non_blocking=True).float()
+        with (
+            torch.autocast(device.type, torch.bfloat16, enabled=self._half),
+            FastKernels() if device.type == "cpu" else nullcontext(),
+            SharedNorm() if self._team.size > 1 else nullcontext(),
+        ):
+            losses = self._live.losses(images, [target.to(device) for target in batch.targets])
         torch.stack(list(losses.values())).sum().backward()
-        norm = nn.utils.clip_grad_norm_(self._live.parameters(), _MAX_GRADIENT_NORM, foreach=True)
+        weights: list[Tensor] = [w for w in self._live.parameters() if w.requires_grad]
+        self._team.average_gradients(weights)
+        return losses, weights
+
+    def step(self, batch: Batch, step: int, progress: float) -> dict[str, float]:
+        losses, weights = self.gradients(batch)
+        norm = nn.utils.clip_grad_norm_(weights, _MAX_GRADIENT_NORM, foreach=True)
         if not math.isfinite(norm):
             raise BoxwrightError(
                 f"the loss is not finite at step {step}, on {some(batch.paths, 8)}; "
@@ -86,7 +108,9 @@ class Learner:
                 ]
                 # The fused optimiser needs each slot laid out in memory like its weight.
                 laid_out = (
-                    torch.empty_like(weight).copy_(tensor) if tensor.dim() else tensor.clone()
+                    torch.empty_like(weight).copy_(tensor)
+                    if tensor.dim()
+                    else tensor.to(weight.device, copy=True)
                 )
                 optimizer.state[weight][slot] = laid_out
 

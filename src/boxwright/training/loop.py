@@ -5,10 +5,8 @@ import logging
 import signal
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from statistics import fmean
 
 import torch
 
@@ -18,13 +16,13 @@ from boxwright.training.batches import Batches
 from boxwright.training.budget import Budget
 from boxwright.training.learner import Learner
 from boxwright.training.run_folder import RunFolder, RunState
+from boxwright.training.team import Team
 from boxwright.training.validation import Validator
 
 log = logging.getLogger(__name__)
 
-_VALIDATIONS = 10  # at most, in a short run
-_WORK_PER_VALIDATION = 15  # at least this many times a validation's duration passes between two
-_LONGEST_GAP = 300  # seconds of work that a crash can cost, where validation is quick enough
+CHECKPOINT_SECONDS = 30  # the work that a crash can cost, where saving is quick enough
+_WORK_PER_CHECKPOINT = 50  # at least this many times a save's duration passes between two
 
 
 def fit(
@@ -34,56 +32,56 @@ def fit(
     budget: Budget,
     folder: RunFolder,
     state: RunState,
+    team: Team,
 ) -> None:
     """Step until the budget is spent, validating and saving on the way and at the end."""
-    workers = min(cores() // 4, 4)  # on few cores, a loading thread only gets in torch's way
+    # On a few cores, a loading thread only gets in torch's way. A GPU needs many.
+    workers = min(cores() // 4, 4) if team.device.type == "cpu" else min(cores(), 12)
     feed = ordered_map(
         lambda step: batches.make(step, budget.progress_of(step)),
         itertools.count(state.step),
         workers,
     )
-    losses: dict[str, list[float]] = defaultdict(list)
-    saved_at, saved_progress = time.monotonic(), state.progress
+    save_at = time.monotonic() + CHECKPOINT_SECONDS
     with closing(feed), progress_bar("Training", 1.0) as show, _held_interrupt() as interrupted:
         while state.progress < 1:
             began = time.monotonic()
-            torch.manual_seed(state.seed * 1_000_003 + state.step)
+            torch.manual_seed((state.seed * 1_000_003 + state.step) * team.size + team.rank)
             for name, value in learner.step(next(feed), state.step, state.progress).items():
-                losses[name].append(value)
+                state.losses.setdefault(name, []).append(value)
             budget.advance(time.monotonic() - began)
             epoch = state.step / batches.per_epoch
             show(state.progress, f"epoch {epoch:.1f}, {clock(budget.seconds_left())} left")
 
-            worked = time.monotonic() - saved_at
-            due = state.progress - saved_progress >= 1 / _VALIDATIONS or worked > _LONGEST_GAP
-            worthwhile = min(worked, 3 * budget.seconds_left()) > (
-                _WORK_PER_VALIDATION * budget.closing_seconds
-            )
-            stopping = interrupted.is_set()
-            if state.progress >= 1 or stopping or (due and worthwhile):
-                began = time.monotonic()
-                result, best = validator.validate(learner.average)
-                means = {f"{name}_loss": fmean(values) for name, values in losses.items()}
-                state.seconds = budget.elapsed()
-                state.history.append(
-                    {"step": state.step, "epoch": epoch, "seconds": state.seconds}
-                    | {"loss": sum(means.values()), **means}
-                    | {"ap": result.ap, "ap50": result.ap50, "ap75": result.ap75}
-                )
+            plans = team.gather((state.progress, budget.validation_due(), interrupted.is_set()))
+            (state.progress, due, _), stopping = plans[0], any(plan[2] for plan in plans)
+            if due or (stopping and state.minutes):
+                with budget.validating():
+                    _record(*validator.validate(learner.average), epoch, budget, state)
+            elif stopping:  # off the schedule, which an uninterrupted run would keep
+                validator.validate(learner.average, provisional=True)
+            if team.leads and (due or stopping or time.monotonic() > save_at):
+                began, state.seconds = time.monotonic(), budget.elapsed()
                 folder.save(state, learner.state())
-                log.info(
-                    "%s  epoch %.1f  loss %.3f  AP %.3f  AP50 %.3f%s",
-                    *(clock(state.seconds), epoch, sum(means.values()), result.ap, result.ap50),
-                    "  best" if best else "",
-                )
-                losses.clear()
-                saved_at, saved_progress = time.monotonic(), state.progress
-                budget.closing_seconds = saved_at - began
-            if stopping:
-                log.warning(
-                    "Stopped. %s holds the best model so far; --resume carries on.", folder.path
-                )
+                gap = max(CHECKPOINT_SECONDS, _WORK_PER_CHECKPOINT * (time.monotonic() - began))
+                save_at = time.monotonic() + gap
+            if stopping and state.progress < 1:
+                log.warning("Stopped. %s holds a model; --resume carries on.", folder.path)
                 raise KeyboardInterrupt
+
+
+def _record(
+    metrics: dict[str, float], best: bool, epoch: float, budget: Budget, state: RunState
+) -> None:
+    means = {f"{name}_loss": sum(values) / len(values) for name, values in state.losses.items()}
+    loss, seconds, state.losses = sum(means.values()), budget.elapsed(), {}
+    state.history.append(
+        {"step": state.step, "epoch": epoch, "seconds": seconds, "loss": loss, **means, **metrics}
+    )
+    figures = "  ".join(f"{name.upper()} {value:.3f}" for name, value in metrics.items())
+    log.info(
+        "%s  epoch %.1f  loss %.3f  %s%s", clock(seconds), epoch, loss, figures, "  best" * best
+    )
 
 
 @contextmanager

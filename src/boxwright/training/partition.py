@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from boxwright.core.errors import BoxwrightError, some
-from boxwright.data.checks import usable_pictures, warn_of
+from boxwright.data.checks import twins, usable_pictures, warn_of, without_leaks
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Sample
 
@@ -18,9 +18,19 @@ _MOST_HELD_OUT = 300
 
 def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, Dataset]:
     """Training and validation pictures with the same classes. A test split is in neither."""
+    data = without_leaks(data)
     training = _training_part(data)
     if val is not None:
         val = usable_pictures(val.split("val") if "val" in val.splits else val)
+        held = set(val)
+        leaked = {s for g in twins([*training, *val]) if held & set(g) for s in g}
+        if (clean := [s for s in training if s not in leaked]) and len(clean) < len(training):
+            log.warning(
+                "%d pictures are also validated on; not trained on", len(training) - len(clean)
+            )
+            training = training.having(clean)
+        elif not clean:
+            log.warning("Validating on the training pictures, which flatters the figures")
     elif "val" in data.splits and {"val"} < {sample.split for sample in data} - {"test"}:
         val = usable_pictures(data.split("val"))
     training = usable_pictures(training)
@@ -61,14 +71,16 @@ def _has_objects(sample: Sample) -> bool:
 
 
 def _hold_out(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    """Draw validation pictures at random, but never a class's last training picture."""
+    """Draw validation pictures at random, but none that is repeated or a class's last."""
     wanted = min(max(1, round(_HELD_OUT * len(data))), _MOST_HELD_OUT)
     left = Counter(label for sample in data for label in set(sample.classes.tolist()))
     held: set[Sample] = set()
+    repeated = {sample for group in twins(data.samples) for sample in group}
     for index in np.random.default_rng(seed).permutation(len(data)):
         labels = set(data[index].classes.tolist())
         # The first has to have objects, or there might be nothing to score.
-        if all(left[label] > 1 for label in labels) and (held or _has_objects(data[index])):
+        spare = data[index] not in repeated and all(left[label] > 1 for label in labels)
+        if spare and (held or _has_objects(data[index])):
             held.add(data[index])
             left.subtract(labels)
             if len(held) == wanted:

@@ -1,28 +1,39 @@
-"""Setting up a run, new or resumed."""
+"""Setting up a run, and seeing it through."""
 
 import ctypes
-import hashlib
 import logging
 import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
-from boxwright import __version__
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.model_folder import ModelInfo
-from boxwright.core.specs import FastRcnnSpec
+from boxwright.core.files import write_bytes
+from boxwright.core.parallel import cores
+from boxwright.core.specs import DeepBoxSpec, ModelSpec, TakesProposals
 from boxwright.data.dataset import Dataset
-from boxwright.networks.build import build_network, inherit
+from boxwright.detection.detector import Detector
+from boxwright.evaluation.evaluate import predict
+from boxwright.evaluation.report import write_report
+from boxwright.models import load_proposer
+from boxwright.networks.build import build_network
 from boxwright.networks.export import export_graph
-from boxwright.networks.network import Network
-from boxwright.proposals import Proposer
+from boxwright.proposals import DEFAULT_METHOD, Proposer, remembered_proposer
+from boxwright.proposals.proposer import INNER
+from boxwright.proposals.stored import StoredProposer
 from boxwright.training.batches import Batches
 from boxwright.training.budget import Budget
 from boxwright.training.learner import Learner
 from boxwright.training.loop import fit
 from boxwright.training.partition import partition
-from boxwright.training.request import DEFAULT_MINUTES, Request
-from boxwright.training.run_folder import RunFolder, RunState
+from boxwright.training.request import Request
+from boxwright.training.run_folder import RunFolder
+from boxwright.training.start import begin, check_same_run
+from boxwright.training.team import Team, join_team
+from boxwright.training.tiles import cut_into_tiles
 from boxwright.training.validation import Validator
 
 log = logging.getLogger(__name__)
@@ -32,99 +43,113 @@ def run(
     request: Request, data: Dataset, val: Dataset | None, proposer: Proposer | None, started: float
 ) -> None:
     _keep_freed_memory()
-    folder = RunFolder(request.out)
-    with folder.locked(), torch.random.fork_rng(devices=[]):
-        if request.resume:
-            state, tensors = folder.load()
-            data, val = partition(data, val, state.seed)
-            _check_same_run(request, state, data)
-            if state.progress >= 1:
-                log.info(
-                    "The run in %s is finished; to go further, pass it as --model", folder.path
-                )
-                return
-            network = build_network(state.info.spec, len(data.classes))
-        else:
-            if not request.overwrite:
-                folder.refuse_if_used()
-            data, val = partition(data, val, request.seed or 0)
-            state, network = _begin(request, data)
-            tensors = None
-
-        spec = state.info.spec
-        if isinstance(spec, FastRcnnSpec) != (proposer is not None):
-            raise BoxwrightError("a Fast R-CNN needs --proposals, and no other model takes them")
-        graph = export_graph(network, spec)
-        learner = Learner(network, spec)
-        if tensors:
-            learner.restore(tensors)
-        else:
-            folder.clear()
-        log.info(
-            "Training on %d pictures of %d classes, validating on %d, starting from %s",
-            *(len(data), len(data.classes), len(val), state.info.provenance["start"]),
-        )
-        batches = Batches(data, spec, state.seed, proposer)
-        budget = Budget(state, batches.per_epoch, started)
-        validator = Validator(val, graph, proposer, folder, state)
-        budget.closing_seconds = validator.fit_to_budget(network)
-        if not tensors:
-            folder.save(state, learner.state())
-        fit(learner, batches, validator, budget, folder, state)
+    torch.set_num_threads(min(torch.get_num_threads(), cores()))
+    with (
+        join_team(request.device) as team,
+        _own_folder(request.out, team) as folder,
+        torch.random.fork_rng(devices=[]),
+    ):
+        _train(request, data, val, proposer, started, folder, team)
+        # Another machine gets a copy of the model, unless it sees the leader's folder.
+        files = team.agree(folder.model_files() if team.leads and team.size > 1 else {})
+        for name, content in files.items():
+            path = request.out / name
+            if not (path.is_file() and path.read_bytes() == content):
+                write_bytes(path, content)
 
 
-def _begin(request: Request, data: Dataset) -> tuple[RunState, Network]:
-    start = request.start()
-    spec, seed = start.spec, request.seed or 0
-    torch.manual_seed(seed)
-    network = build_network(spec, len(data.classes), start.weights)
-    if start.parent:
-        inherit(network, data.classes, start.parent)
-    provenance = {
-        "boxwright": __version__,
-        "start": str(start),
-        "data": data.source.resolve().name,
-        "training_pictures": len(data),
-        "seed": seed,
-    }
-    state = RunState(
-        info=ModelInfo(classes=data.classes, provenance=provenance, spec=spec),
-        seed=seed,
-        minutes=None if request.epochs else request.minutes or DEFAULT_MINUTES,
-        epochs=request.epochs,
-        fingerprint=_fingerprint(data),
-    )
-    return state, network
+def _train(
+    request: Request,
+    data: Dataset,
+    val: Dataset | None,
+    proposer: Proposer | None,
+    started: float,
+    folder: RunFolder,
+    team: Team,
+) -> None:
+    saved = team.agree(folder.load() if request.resume else None)
+    if saved is None and not request.overwrite:
+        folder.refuse_if_used()
+    whole, val = partition(data, val, saved[0].seed if saved else request.seed or 0)
+    start = None if saved else request.start()
+    if saved:
+        state = saved[0]
+        check_same_run(request, state, whole)
+        folder.promote()
+        if state.progress >= 1:
+            log.info("The run in %s is finished; to go further, pass it as --model", folder.path)
+            return
+    data = whole
+    if tile := start.tile if start else state.info.tile:
+        data = cut_into_tiles(whole, tile, folder.scratch / "train")
+        val = cut_into_tiles(val, tile, folder.scratch / "val")
+        if any(all(sample.crowd.all() for sample in part) for part in (data, val)):
+            raise BoxwrightError(f"no object fits a tile of {tile} pixels; raise --tile")
+    if start:
+        state, network = begin(request, start, whole, data)
+    else:
+        network = build_network(state.info.spec, len(data.classes))
 
-
-def _check_same_run(request: Request, state: RunState, data: Dataset) -> None:
-    """Settings may be repeated with --resume, but not changed."""
-    if _fingerprint(data) != state.fingerprint:
-        raise BoxwrightError(
-            f"the run in {request.out} began with other pictures or labels; "
-            "to learn from new data, pass that folder as --model with a new --out"
-        )
     spec = state.info.spec
-    changed = {
-        "--minutes": request.minutes not in (None, state.minutes),
-        "--epochs": request.epochs not in (None, state.epochs),
-        "--seed": request.seed not in (None, state.seed),
-        "--size": request.size not in (None, spec.input.size[0]),
-        "--no-flip": not request.flip and spec.training.augment.flip,
-    }
-    if options := [option for option, differs in changed.items() if differs]:
-        raise BoxwrightError(
-            f"the run in {request.out} began with another {', '.join(options)}; resume without "
-            "that, or pass the folder as --model with a new --out to train it further"
+    if proposer is not None and not isinstance(spec, TakesProposals):
+        raise BoxwrightError("only a Fast R-CNN or a DeepBox takes --proposals")
+    graph = export_graph(network, spec)
+    learner = Learner(network, spec, team)
+    if saved:
+        learner.restore(saved[1])
+    else:
+        folder.clear()
+    if isinstance(spec, TakesProposals):
+        if start is None:
+            proposer = remembered_proposer(request.out, cores()) or proposer
+            if proposer is None:
+                raise BoxwrightError(f"the run in {request.out} needs its --proposals again")
+        elif proposer is None:
+            proposer = _usual_proposer(spec, start.parent)
+        for model in (folder.path, folder.latest):  # so that no upgrade can change their results
+            proposer.save(model / INNER)
+        proposer = StoredProposer(proposer, folder.scratch / "proposals")
+    if not saved:
+        folder.save(state, learner.state())
+    log.info(
+        "Training on %d %s of %d classes, validating on %d, starting from %s",
+        *(len(data), "tiles" if tile else "pictures", len(data.classes), len(val)),
+        state.info.provenance["start"],
+    )
+    batches = Batches(data, spec, state.seed, proposer, team.rank, team.size)
+    budget = Budget(state, batches.per_epoch, started, len(val) / len(data))
+    validator = Validator(val, graph, proposer, folder, state, team)
+    budget.closing_seconds = validator.fit_to_budget(network)
+    fit(learner, batches, validator, budget, folder, state, team)
+    if team.leads and not isinstance(spec, DeepBoxSpec):
+        found = validator.best_predictions or predict(
+            Detector(folder.path, proposer=proposer), validator.data, tile=0
         )
+        write_report(folder.report, validator.data, found, "val", state.history)
+    folder.drop_scratch()
 
 
-def _fingerprint(data: Dataset) -> str:
-    digest = hashlib.sha256(repr(data.classes).encode())
-    for sample in data:
-        digest.update(ascii(sample.path.name).encode())
-        digest.update(sample.boxes.tobytes() + sample.classes.tobytes())
-    return digest.hexdigest()
+@contextmanager
+def _own_folder(out: Path, team: Team) -> Iterator[RunFolder]:
+    """The leader's is the run's. The others work in one that is thrown away, and say nothing."""
+    if team.leads:
+        with (folder := RunFolder(out)).locked():
+            yield folder
+        return
+    everything = logging.getLogger("boxwright")
+    level = everything.level
+    everything.setLevel(logging.ERROR)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield RunFolder(Path(scratch))
+    finally:
+        everything.setLevel(level)
+
+
+def _usual_proposer(spec: ModelSpec, parent: Path | None) -> Proposer:
+    remembered = parent and remembered_proposer(parent, cores())
+    default = "edgeboxes" if isinstance(spec, DeepBoxSpec) else DEFAULT_METHOD
+    return remembered or load_proposer(default)
 
 
 def _keep_freed_memory() -> None:

@@ -1,17 +1,25 @@
 """COCO JSON: one file, or one per split."""
 
 import codecs
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
-from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.images import read_size
+from boxwright.core.boxes import from_xywh, to_xywh
+from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import read_bytes
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source
-from boxwright.data.splits import split_named
+from boxwright.data.formats.source import Source, mentions
+from boxwright.data.formats.target import Target, plain
 
 Id = int | str
+
+LOSES = ()
+_CHUNK = 20_000  # annotations decoded at a time, to bound memory
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Image(msgspec.Struct, gc=False):
@@ -34,12 +42,16 @@ class Annotation(msgspec.Struct, gc=False):
 class Category(msgspec.Struct):
     id: Id
     name: str
+    supercategory: object = None
 
 
 class Document(msgspec.Struct):
     images: list[Image]
     categories: list[Category]
-    annotations: list[Annotation] = []
+    annotations: list[msgspec.Raw] = []
+
+
+ANNOTATION = msgspec.json.Decoder(Annotation, strict=False)
 
 
 def label_files(source: Source) -> list[Path]:
@@ -47,71 +59,137 @@ def label_files(source: Source) -> list[Path]:
     if len(files) > 1:  # the official download keeps other tasks' labels beside the boxes
         other_tasks = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
         files = [path for path in files if not path.name.startswith(other_tasks)]
-    return [path for path in files if _looks_like_coco(path.read_bytes())]
+    return [
+        path
+        for path in files
+        if mentions(path, b'"images"') and mentions(path, b'"annotations"', b'"categories"')
+    ]
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
-    splits = [source.split_by_folder(path) or split_named(path.stem) for path in files]
-    for path, split in zip(files, splits, strict=True):
+    parents: set[str] = set()
+    for path in files:
         try:
-            content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+            content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
             document = msgspec.json.decode(content, type=Document, strict=False)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except _UNREADABLE as error:
             raise BoxwrightError(f"{path}: not valid COCO JSON: {error}") from None
-        if len(files) > 1 and any(note.score is not None for note in document.annotations):
+        first = _decode(document.annotations[:1], 0, path)
+        if len(files) > 1 and first and first[0].score is not None:
             into.report(path, "holds scores, so detections and not labels; left out")
-        else:
-            _add(document, path, split, source, into)
+            continue
+        labels = _add_classes(document, path, into)
+        pictures = _add_pictures(document, path, source, into)
+        for start in range(0, len(document.annotations), _CHUNK):
+            notes = _decode(document.annotations[start : start + _CHUNK], start, path)
+            _add_boxes(notes, start, pictures, labels, path, into)
+        parents |= {str(c.supercategory) for c in document.categories if c.supercategory != c.name}
+    into.drop_if_unused(parents)  # Roboflow lists the project as a class, and parent of the others
 
 
-def _looks_like_coco(content: bytes) -> bool:
-    """Without parsing, so that a damaged file is read, and its fault named."""
-    return b'"images"' in content and (b'"categories"' in content or b'"annotations"' in content)
+def _either_way(by_id: Mapping[Id, int]) -> dict[Id, int]:
+    """Some tools write an id as 7 in one list and "7" in another."""
+    others = {
+        int(key) if isinstance(key, str) else str(key): value
+        for key, value in by_id.items()
+        if isinstance(key, int) or (key.isdecimal() and len(key) < 20)
+    }
+    return {**others, **by_id}
 
 
-def _add(
-    document: Document, path: Path, split: str | None, source: Source, into: Collector
-) -> None:
+def _add_classes(document: Document, path: Path, into: Collector) -> dict[Id, int]:
     names: dict[Id, str] = {}
     for category in document.categories:
         if names.setdefault(category.id, category.name) != category.name:
             raise BoxwrightError(f"{path}: category id {category.id} is given two names")
     into.declare(names.values())
     into.class_ids |= names
+    return _either_way({key: into.classes[name] for key, name in names.items()})
 
-    pictures: dict[Id, int] = {}
+
+def _add_pictures(document: Document, path: Path, source: Source, into: Collector) -> dict[Id, int]:
+    split, pictures = source.split_of_file(path), {}
+    files: dict[Id, str] = {}
+    by_file: dict[str, int | None] = {}
     # In id order, as the reference evaluation breaks ties between scores.
     for image in sorted(document.images, key=lambda i: (isinstance(i.id, str), i.id)):
-        if image.id in pictures:
-            raise BoxwrightError(f"{path}: image id {image.id} is used twice")
-        found = source.pictures.find(image.file_name, path, split)
-        picture = found or source.pictures.expected(image.file_name)
-        try:
-            size = (
-                (image.width, image.height) if image.width and image.height else read_size(picture)
-            )
-        except PictureError as error:
-            into.report(path, f"{error}; left out")
-            continue
-        pictures[image.id] = into.add_picture(picture, size, path, split, image.id)
-
-    for index, note in enumerate(document.annotations):
-        if note.image_id not in pictures:
-            into.report(
-                path, f"annotation {index} has the unknown image {note.image_id!r}; left out"
-            )
-        elif note.category_id not in names:
+        if files.setdefault(image.id, image.file_name) != image.file_name:
             raise BoxwrightError(
-                f"{path}: annotation {index} has category {note.category_id!r}, "
-                "which is not among the file's categories"
+                f"{path}: image id {image.id} is both {files[image.id]} and {image.file_name}, "
+                "so its boxes could belong to either"
             )
-        else:
-            x, y, width, height = note.bbox
-            into.add_box(
-                pictures[note.image_id],
-                names[note.category_id],
-                (x, y, x + width, y + height),
-                area=note.area,
-                difficult=bool(note.difficult),
-                crowd=bool(note.iscrowd),
+        if image.file_name not in by_file:
+            picture = source.pictures.locate(image.file_name, path, split)
+            size = (image.width or 0, image.height or 0)
+            by_file[image.file_name] = into.add_picture(picture, size, path, split, image.id)
+        if (index := by_file[image.file_name]) is not None:
+            pictures[image.id] = index
+    return _either_way(pictures)
+
+
+def _decode(raw: Sequence[msgspec.Raw], start: int, path: Path) -> list[Annotation]:
+    notes = []
+    try:
+        for item in raw:
+            notes.append(ANNOTATION.decode(item))
+    except _UNREADABLE as error:
+        raise BoxwrightError(f"{path}: annotation {start + len(notes)}: {error}") from None
+    return notes
+
+
+def _add_boxes(
+    notes: list[Annotation],
+    start: int,
+    pictures: dict[Id, int],
+    labels: dict[Id, int],
+    path: Path,
+    into: Collector,
+) -> None:
+    rows = np.empty((len(notes), 9))
+    rows[:, 0] = [pictures.get(note.image_id, -1) for note in notes]
+    rows[:, 1] = [labels.get(note.category_id, -1) for note in notes]
+    corners = np.fromiter(chain.from_iterable([note.bbox for note in notes]), float)
+    rows[:, 2:6] = from_xywh(corners.reshape(-1, 4))
+    rows[:, 6] = [note.area or np.nan for note in notes]
+    rows[:, 7] = [note.difficult or 0.0 for note in notes]
+    rows[:, 8] = [note.iscrowd or 0.0 for note in notes]
+    for index in np.flatnonzero((rows[:, :2] < 0).any(axis=1)):
+        note, place = notes[index], f"{path}: annotation {start + index}"
+        if rows[index, 0] >= 0:
+            raise BoxwrightError(
+                f"{place} has category {note.category_id!r}, which is not among the file's"
             )
+        into.report(place, f"has the unknown image {note.image_id!r}; left out")
+    into.add_rows(rows[rows[:, 0] >= 0])
+
+
+def write(target: Target, classes: Sequence[str], class_ids: Mapping[Id, str]) -> None:
+    """Ids are kept where they are whole numbers from 1 that tell things apart."""
+    known = {name: key for key, name in class_ids.items()}
+    categories = _usable_ids([known.get(name) for name in classes])
+    for split, samples in target.splits.items():
+        images = []
+        notes: list[dict[str, object]] = []
+        for key, sample in zip(_usable_ids([s.source_id for s in samples]), samples, strict=True):
+            name = str(target.names[sample])
+            images.append(Image(key, name, sample.width, sample.height))
+            target.add_picture(sample, "images")
+            columns = (to_xywh(sample.boxes), sample.classes, sample.areas, sample.crowd)
+            for (box, label, area, crowd), hard in zip(
+                zip(*(column.tolist() for column in columns), strict=True),
+                sample.difficult.tolist(),
+                strict=True,
+            ):
+                notes.append(
+                    {"id": len(notes) + 1, "image_id": key, "category_id": categories[label]}
+                    | {"bbox": list(map(plain, box)), "area": plain(area), "iscrowd": int(crowd)}
+                    | ({"difficult": 1} if hard else {})
+                )
+        listed = [{"id": key, "name": name} for key, name in zip(categories, classes, strict=True)]
+        content = {"info": {}, "images": images, "categories": listed, "annotations": notes}
+        target.path(f"{split or 'annotations'}.json").write_bytes(msgspec.json.encode(content))
+
+
+def _usable_ids(given: list[Id | None]) -> list[int]:
+    whole = [key for key in given if isinstance(key, int) and key > 0]
+    return whole if len(set(whole)) == len(given) else list(range(1, len(given) + 1))

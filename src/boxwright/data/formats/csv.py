@@ -7,18 +7,19 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.files import read_text
-from boxwright.core.images import read_size
+from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import read_lines, read_text
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source
+from boxwright.data.formats.source import Source, start_of
+from boxwright.data.formats.target import Target, plain
 from boxwright.data.splits import split_named
 
+LOSES = ("empty classes", "areas")
 # Each column's headings, best first, in lower case and without punctuation.
 _HEADINGS = {
     "picture": ("filename", "imagename", "imagepath", "imageid", "image", "file", "path"),
@@ -48,15 +49,15 @@ class _Row(NamedTuple):
 
 def label_files(source: Source) -> list[Path]:
     def names_corners(path: Path) -> bool:
-        with path.open("rb") as file:
-            return bool(re.search(rb"x_?\s?min|x1", file.read(4096).replace(b"\0", b""), re.I))
+        return bool(re.search(rb"x[_ -]?min|x1", start_of(path), re.I))
 
     return list(filter(names_corners, source.ending(".csv", ".tsv")))
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
-    splits = {path: source.split_by_folder(path) or split_named(path.stem) for path in files}
-    in_a_split: set[Path] = set()
+    splits = {path: source.split_of_file(path) for path in files}
+    in_a_split: set[str] = set()
+    descriptions = _descriptions(source)
     for path in sorted(files, key=lambda path: splits[path] is None):
         rows = list(_rows(path))
         shares = all(abs(value) <= _MOST_SHARE for row in rows for value in row.box or ())
@@ -64,31 +65,38 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         for row in rows:
             split = split_named(row.cells.get("split", "")) or splits[path]
             by_picture.setdefault((row.cells["picture"], split), []).append(row)
-        into.declare(sorted({row.cells["class"] for row in rows if row.box}))
+        for row in rows:
+            row.cells["class"] = descriptions.get(row.cells["class"], row.cells["class"])
         for (name, split), own in by_picture.items():
-            picture = source.pictures.find(name, path, split) or source.pictures.expected(name)
+            picture = source.pictures.locate(name, path, split)
             if split:
                 in_a_split.add(picture)
             elif picture in in_a_split:
                 continue  # the tutorial keeps the whole list beside its parts
             _add(picture, split, own, shares, path, into)
+    into.sort_classes()
+
+
+def _descriptions(source: Source) -> dict[str, str]:
+    """Open Images names classes by codes such as /m/01yrx, and explains them in another file."""
+    names: dict[str, str] = {}
+    for path in source.root.glob("*class-descriptions*.csv"):
+        rows = (line.partition(",") for line in read_lines(path))
+        names |= {code: name.strip('"') for code, _, name in rows if name}
+    return names
 
 
 def _add(
-    picture: Path, split: str | None, rows: list[_Row], shares: bool, path: Path, into: Collector
+    picture: str, split: str | None, rows: list[_Row], shares: bool, path: Path, into: Collector
 ) -> None:
     if len(sizes := {row.size for row in rows if row.size}) > 1:
         raise BoxwrightError(
-            f"{path}, line {rows[0].line}: {picture.name} is given several sizes; "
+            f"{path}, line {rows[0].line}: {Path(picture).name} is given several sizes; "
             "width and height are the picture's, not a box's"
         )
-    try:
-        size = sizes.pop() if sizes else read_size(picture)
-    except PictureError as error:
-        into.report(f"{path}, line {rows[0].line}", f"{error}; left out")
+    if (index := into.add_picture(picture, sizes.pop() if sizes else None, path, split)) is None:
         return
-    index = into.add_picture(picture, size, path, split)
-    across, down = size if shares else (1, 1)
+    across, down = into.size(index) if shares else (1, 1)
     for _, cells, box, _ in rows:
         if box:
             difficult, crowd = (
@@ -166,3 +174,27 @@ def _row(cells: dict[str, str], line: int, delimiter: str, place: str) -> _Row:
             raise BoxwrightError(f"{place}: a picture cannot be {width:g}×{height:g} pixels")
         size = (int(width), int(height)) if min(width, height) > 0 else None
     return _Row(line, cells, tuple(map(number, _CORNERS)) if has_box else None, size)
+
+
+def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:
+    def inert(text: str) -> str:
+        return re.sub(r"^(?='*[=+@-])", "'", text)
+
+    flags = [f for f in ("difficult", "crowd") if any(getattr(s, f).any() for s in target.names)]
+    header = ["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"]
+    for split, samples in target.splits.items():
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow([*header, *(_HEADINGS[flag][-1] for flag in flags)])
+        for sample in samples:
+            start = [inert(str(target.names[sample])), sample.width, sample.height]
+            rows = [
+                [*start, inert(classes[label]), *map(plain, box)]
+                + [int(getattr(sample, flag)[row]) for flag in flags]
+                for row, (label, box) in enumerate(
+                    zip(sample.classes, sample.boxes.tolist(), strict=True)
+                )
+            ]
+            writer.writerows(rows or [start + [""] * (5 + len(flags))])
+            target.add_picture(sample, "images")
+        target.write(f"{split}_labels.csv" if split else "labels.csv", text.getvalue())

@@ -3,34 +3,38 @@
 Coordinates are taken as written, as labelling tools and converters do.
 """
 
-import math
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from boxwright.core.errors import BoxwrightError, PictureError, some
-from boxwright.core.files import read_lines
-from boxwright.core.images import is_picture, read_size
+from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.files import MAX_SMALL_BYTES, read_lines
+from boxwright.core.images import SUFFIXES, is_picture
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source
+from boxwright.data.formats.source import Source, number, read_xml, start_of
+from boxwright.data.formats.target import Target, plain
 from boxwright.data.splits import split_named
 
+LOSES = ("crowd flags", "empty classes", "areas")
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _LISTS = ("trainval", "train", "valid", "val", "test")  # a later list overrules an earlier one
 
 
 def label_files(source: Source) -> list[Path]:
     files = source.ending(".xml")
-    return files if any(b"<annotation" in _start(path) for path in files) else []
+    return (
+        files if any(re.search(rb"<annotation\b", start_of(path), re.I) for path in files) else []
+    )
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
     listed = _read_lists(source)
-    labelled, names = set(), set()
-    objects = []
+    labelled = set()
     for path in files:
-        try:
-            root = ElementTree.parse(path).getroot()
-        except (ElementTree.ParseError, ValueError, LookupError) as error:
-            raise BoxwrightError(f"{path}: not valid XML: {error}") from None
+        root = read_xml(path, MAX_SMALL_BYTES)
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2].lower()
         if root.tag != "annotation":
             into.report(path, f"is <{root.tag}>, not a VOC <annotation>; left out")
             continue
@@ -38,33 +42,21 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         # The XML file's own name comes first: <filename> goes stale when both are renamed.
         written = (root.findtext("filename") or "").strip() or f"{path.stem}.jpg"
         own = path.stem + (PureWindowsPath(written).suffix or ".jpg")
-        find = source.pictures.find
-        picture = find(own, path, split) or find(written, path, split)
-        picture = picture or source.pictures.expected(written)
+        picture = source.pictures.find(own, path, split)
+        picture = picture or source.pictures.locate(written, path, split)
         labelled.add(picture)
-        try:
-            size = _declared_size(root) or read_size(picture)
-        except PictureError as error:
-            into.report(path, f"{error}; left out")
+        size = number(root.findtext("size/width")), number(root.findtext("size/height"))
+        if (index := into.add_picture(picture, size, path, split)) is None:
             continue
-        index = into.add_picture(picture, size, path, split)
-        for number, element in enumerate(root.iterfind("object"), start=1):
-            if name := (element.findtext("name") or "").strip():
-                names.add(name)
-                objects.append((index, name, _box(element), _is_difficult(element)))
-            else:
-                into.report(path, f"object {number} has no <name>; left out")
+        for element in root.iterfind("object"):
+            x1, y1, x2, y2 = (number(element.findtext(f"bndbox/{tag}")) for tag in _CORNERS)
+            difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+            name = (element.findtext("name") or "").strip()
+            into.add_box(index, name, (x1, y1, x2, y2), difficult=difficult)
 
-    into.declare(sorted(names))
-    for index, name, box, difficult in objects:
-        into.add_box(index, name, box, difficult=difficult)
-    if unlabelled := [p.name for p in source.files if is_picture(p) and p not in labelled]:
+    into.sort_classes()
+    if unlabelled := [p.name for p in source.ending(*SUFFIXES) if str(p) not in labelled]:
         into.report(source.root, f"no XML file labels {some(unlabelled)}; left out")
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(1024).replace(b"<annotations", b"")
 
 
 def _read_lists(source: Source) -> dict[Path, dict[str, str | None]]:
@@ -89,23 +81,36 @@ def _listed_split(listed: dict[Path, dict[str, str | None]], path: Path) -> str 
     return next((listed[home].get(path.stem) for home in path.parents if home in listed), None)
 
 
-def _number(text: str | None) -> float:
-    try:
-        return float((text or "").replace(",", "."))
-    except ValueError:
-        return math.nan
+def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:
+    if unfit := [name for name in classes if re.search("[\x00-\x1f\ufffe\uffff]", name)]:
+        raise BoxwrightError(f"XML cannot hold the class {unfit[0]!r}; --rename it")
 
+    def add(parent: ElementTree.Element, tag: str, **children: object) -> ElementTree.Element:
+        element = ElementTree.SubElement(parent, tag)
+        for name, value in children.items():
+            ElementTree.SubElement(element, name).text = str(value)
+        return element
 
-def _declared_size(root: ElementTree.Element) -> tuple[int, int] | None:
-    width, height = (_number(root.findtext(f"size/{side}")) for side in ("width", "height"))
-    return (int(width), int(height)) if 1 <= width < math.inf and 1 <= height < math.inf else None
-
-
-def _box(element: ElementTree.Element) -> tuple[float, float, float, float]:
-    tags = ("xmin", "ymin", "xmax", "ymax")
-    x1, y1, x2, y2 = (_number(element.findtext(f"bndbox/{tag}")) for tag in tags)
-    return x1, y1, x2, y2
-
-
-def _is_difficult(element: ElementTree.Element) -> bool:
-    return (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+    for sample, name in target.names.items():
+        root = ElementTree.Element("annotation")
+        add(root, "filename").text = str(name)
+        add(root, "size", width=sample.width, height=sample.height, depth=3)
+        for label, box, hard in zip(
+            sample.classes, sample.boxes.tolist(), sample.difficult, strict=True
+        ):
+            found = add(
+                root,
+                "object",
+                name=classes[label],
+                pose="Unspecified",
+                truncated=0,
+                difficult=int(hard),
+            )
+            add(found, "bndbox", **dict(zip(_CORNERS, map(plain, box), strict=True)))
+        ElementTree.indent(root)
+        target.write(f"Annotations/{name.stem}.xml", ElementTree.tostring(root, "unicode") + "\n")
+        target.add_picture(sample, "JPEGImages")
+    for split, samples in target.splits.items():
+        if split:
+            stems = "".join(f"{target.names[sample].stem}\n" for sample in samples)
+            target.write(f"ImageSets/Main/{split}.txt", stems)

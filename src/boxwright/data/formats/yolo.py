@@ -5,26 +5,29 @@ A picture with no label file is a negative.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
-from boxwright.core.errors import BoxwrightError, PictureError, some
-from boxwright.core.files import read_lines, read_text, walk
-from boxwright.core.images import is_picture, read_size
+from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.files import MAX_SMALL_BYTES, read_lines, read_text, walk, walk_names
+from boxwright.core.images import is_picture
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source
+from boxwright.data.formats.source import Source, mentions, start_of
+from boxwright.data.formats.target import Target
 from boxwright.data.splits import split_named
 
+LOSES = ("difficult flags", "crowd flags", "areas", "pictures in no split")
+_MAX_YAML_BYTES = 2 << 20
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
 _ROW = re.compile(rb"\W*\d+(\.0*)?([ \t,;]+-?[\d.][\d.eE+-]*){4,}[\s,;]*(#.*)?")
 
 
 def label_files(source: Source) -> list[Path]:
     """The YAML files that describe the set, or else its label files."""
-    configs = [path for path in source.ending(".yaml", ".yml") if b"names" in path.read_bytes()]
+    configs = [path for path in source.ending(".yaml", ".yml") if mentions(path, b"names")]
     if configs:
         return configs
     texts = [path for path in source.ending(".txt") if path.name.lower() not in _NAME_LISTS]
@@ -41,24 +44,19 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
     into.declare(names.values())
     into.class_ids.update(names.items())
     for picture, label_file, split in pairs:
-        try:
-            size = read_size(picture)
-        except PictureError as error:
-            into.report(label_file or source.root, f"{error}; left out")
-            continue
-        index = into.add_picture(picture, size, label_file or picture, split)
-        if label_file:
-            _add_boxes(label_file, index, size, names, into)
+        index = into.add_picture(str(picture), None, label_file or source.root, split)
+        if label_file and index is not None:
+            _add_boxes(label_file, index, into.size(index), names, into)
 
 
 def _has_rows(path: Path) -> bool:
-    return any(map(_ROW.fullmatch, path.read_bytes().splitlines()))
+    return any(map(_ROW.fullmatch, start_of(path).splitlines()))
 
 
 def _add_boxes(
     path: Path, picture: int, size: tuple[int, int], names: dict[int, str], into: Collector
 ) -> None:
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
+    for number, line in enumerate(read_text(path, MAX_SMALL_BYTES).splitlines(), start=1):
         line = line.partition("#")[0].strip()
         if not line:
             continue
@@ -97,7 +95,9 @@ def _only_config(files: list[Path]) -> Path:
 def _read_config(path: Path) -> dict[str, Any]:
     try:
         # BaseLoader keeps every value as text: a class called "no" or "007" stays that.
-        config = yaml.load(read_text(path), yaml.BaseLoader)
+        config = yaml.load(read_text(path, _MAX_YAML_BYTES), yaml.BaseLoader)
+    except RecursionError:
+        raise BoxwrightError(f"{path}: is nested too deeply") from None
     except yaml.YAMLError as error:
         raise BoxwrightError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(config, dict):
@@ -118,7 +118,7 @@ def _config_names(config: dict[str, Any], path: Path) -> dict[int, str]:
 
 def _listed_names(source: Source) -> dict[int, str]:
     """From a names file in the data or just above it; with none, classes go by their numbers."""
-    for files in (source.files, sorted(source.root.parent.iterdir())):
+    for files in (source.ending(".txt", ".names", ".labels"), sorted(source.root.parent.iterdir())):
         lists = {
             tuple(read_lines(path)): path
             for path in files
@@ -136,10 +136,10 @@ _Pair = tuple[Path, Path | None, str | None]  # picture, label file, split
 
 def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterator[_Pair]:
     labels: dict[Path, Path] = {}
-    listed: dict[Path | None, str | None] = {}
+    listed: dict[str | None, str | None] = {}
     for path in files:
-        if picture := source.pictures.find(f"{path.stem}.jpg", path, source.split_by_folder(path)):
-            if labels.setdefault(picture, path) != path:
+        if found := source.pictures.find(f"{path.stem}.jpg", path, source.split_by_folder(path)):
+            if labels.setdefault(picture := Path(found), path) != path:
                 raise BoxwrightError(f"both {labels[picture]} and {path} label {picture}; keep one")
         elif _has_rows(path):
             into.report(path, "no picture has this name; left out")
@@ -152,12 +152,14 @@ def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterato
         )
     # Only beside labelled pictures is an unlabelled one a negative, not a plot or another set.
     folders = {picture.parent for picture in labels}
-    for picture in sorted({*labels, *(p for p in source.pictures.all() if p.parent in folders)}):
+    for picture in sorted(
+        {*labels, *(p for p in map(Path, source.pictures.all()) if p.parent in folders)}
+    ):
         label_file = labels.get(picture)
         yield (
             picture,
             label_file,
-            listed.get(picture) or source.split_by_folder(label_file or picture),
+            listed.get(str(picture)) or source.split_by_folder(label_file or picture),
         )
 
 
@@ -171,10 +173,10 @@ def _pair_by_config(
         for entry in (value if isinstance(value, list) else [value])
         if isinstance(entry, str) and entry not in ("", "null", "~")
     ]
-    places = [(s, e, _locate(e, str(config.get("path", ".")), path.parent)) for s, e in entries]
+    base = config["path"] if isinstance(config.get("path"), str) else "."
+    places = [(s, e, _locate(e, base, path.parent)) for s, e in entries]
     if not any(place for _, _, place in places):  # the paths are of no use: go by the layout
-        files = list(walk(path.parent))
-        whole = Source(source.root, files, source.pictures)
+        whole = Source(source.root, list(walk_names(path.parent)), source.pictures)
         yield from _pair_by_name(whole, whole.ending(".txt"), into)
         return
     seen = set()
@@ -189,8 +191,7 @@ def _pair_by_config(
         if place.is_dir():
             pictures = list(filter(is_picture, walk(place)))
         else:
-            find, expected = source.pictures.find, source.pictures.expected
-            pictures = [find(line, place, split) or expected(line) for line in read_lines(place)]
+            pictures = [Path(source.pictures.locate(n, place, split)) for n in read_lines(place)]
         labels = [_label_file(picture) for picture in pictures]
         if pictures and not any(labels):
             into.report(place, "none of these pictures has a label file; left out")
@@ -198,6 +199,10 @@ def _pair_by_config(
         yield from (
             (picture, label, split) for picture, label in zip(pictures, labels, strict=True)
         )
+        for folder in {label.parent for label in labels if label} if place.is_dir() else ():
+            for orphan in sorted(set(folder.glob("*.txt")).difference(labels)):
+                if _has_rows(orphan):
+                    into.report(orphan, "no picture has this name; left out")
 
 
 def _locate(entry: str, base: str, home: Path) -> Path | None:
@@ -219,3 +224,19 @@ def _label_file(picture: Path) -> Path | None:
         folders[:0] = [Path(*before, name, *after) for name in ("labels", "Labels")]
     found = (folder / f"{picture.stem}{end}" for folder in folders for end in (".txt", ".TXT"))
     return next((path for path in found if path.is_file()), None)
+
+
+def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:
+    for sample, name in target.names.items():
+        shares = sample.boxes / ([sample.width, sample.height] * 2)
+        lines = [
+            f"{label} {(x1 + x2) / 2:.8f} {(y1 + y2) / 2:.8f} {x2 - x1:.8f} {y2 - y1:.8f}\n"
+            for label, (x1, y1, x2, y2) in zip(sample.classes, shares.tolist(), strict=True)
+        ]
+        target.write(f"labels/{sample.split or 'train'}/{name.stem}.txt", "".join(lines))
+        target.add_picture(sample, f"images/{sample.split or 'train'}")
+    config = {split or "train": f"images/{split or 'train'}" for split in target.splits}
+    names = {"nc": len(classes), "names": dict(enumerate(classes))}
+    target.write(
+        "data.yaml", yaml.safe_dump({**config, **names}, allow_unicode=True, sort_keys=False)
+    )

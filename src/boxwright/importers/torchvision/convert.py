@@ -14,14 +14,12 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection import SSD300_VGG16_Weights
 
-from boxwright import __version__
 from boxwright.core.errors import BoxwrightError, some
-from boxwright.core.model_folder import ModelInfo, write_model
 from boxwright.core.spec_edits import override
 from boxwright.core.specs import ModelSpec
+from boxwright.importers.saving import save_import, unused_class
 from boxwright.importers.torchvision.architectures import ARCHITECTURES, NORMALISATION, recognise
 from boxwright.networks.build import build_network
-from boxwright.networks.export import export_graph, export_weights
 from boxwright.networks.parts.copying import copy_in_order, under
 from boxwright.networks.parts.predictors import ClassRows
 
@@ -77,9 +75,7 @@ def convert(
         raise BoxwrightError(f"{path}: {error}") from None
     if arch in NORMALISATION:
         network.set_normalisation(*NORMALISATION[arch])
-    provenance = {"boxwright": __version__, "imported_from": path.name, "architecture": arch}
-    info = ModelInfo(classes=names, provenance=provenance, spec=spec)
-    write_model(out, info, export_weights(network), export_graph(network, spec))
+    save_import(network, spec, names, out, "torchvision", arch)
 
 
 def _read(path: Path) -> Weights:
@@ -139,7 +135,7 @@ def _class_names(count: int, given: Sequence[str] | None) -> tuple[str, ...]:
     if len(names) != count:
         raise BoxwrightError(f"has {count} classes and the background, but {len(names)} are named")
     # COCO's ids have gaps, which torchvision keeps as classes that never fire.
-    names = [f"unused-{i}" if name == "N/A" else name for i, name in enumerate(names, start=1)]
+    names = [unused_class(i) if name == "N/A" else name for i, name in enumerate(names, start=1)]
     if len(set(names)) != count:
         raise BoxwrightError("a class name is given twice")
     return tuple(names)

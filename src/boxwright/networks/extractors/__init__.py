@@ -1,9 +1,18 @@
 """Feature extractors, behind one contract."""
 
-from boxwright.core.specs import ExtractorSpec, MobileNetSpec, ResNetSpec, TimmSpec
+from boxwright.core.specs import (
+    CaffeNetSpec,
+    ExtractorSpec,
+    MobileNetSpec,
+    ResNetSpec,
+    TfMobileNetSpec,
+    TimmSpec,
+)
 from boxwright.networks.extractors.base import Extractor, Trunk, Weights
+from boxwright.networks.extractors.caffenet import CaffeNetExtractor
 from boxwright.networks.extractors.mobilenet import MobileNetExtractor
 from boxwright.networks.extractors.resnet import ResNetExtractor
+from boxwright.networks.extractors.tf_mobilenet import TfMobileNetExtractor
 from boxwright.networks.extractors.timm_features import TimmExtractor
 from boxwright.networks.extractors.vgg import VggExtractor
 
@@ -17,4 +26,8 @@ def build_extractor(spec: ExtractorSpec, size: tuple[int, int], weights: Weights
         return ResNetExtractor(spec, weights)
     if isinstance(spec, MobileNetSpec):
         return MobileNetExtractor(spec, weights)
+    if isinstance(spec, CaffeNetSpec):
+        return CaffeNetExtractor(weights)
+    if isinstance(spec, TfMobileNetSpec):
+        return TfMobileNetExtractor(spec, weights)
     return VggExtractor(spec, weights)

@@ -1,7 +1,5 @@
 """MobileNetV3-Large, for detectors that read it in the middle of a block."""
 
-from itertools import islice
-
 from torch import Tensor, nn
 from torchvision.ops import SqueezeExcitation
 
@@ -14,7 +12,7 @@ from boxwright.networks.extractors.base import (
     create_timm_model,
     set_norm_eps,
 )
-from boxwright.networks.parts.copying import copy_in_order
+from boxwright.networks.parts.copying import copy_first
 from boxwright.networks.parts.layers import conv_norm
 
 # Table 1 of the paper: kernel, expanded channels, output channels, squeezed channels, stride.
@@ -69,7 +67,10 @@ class MobileNetExtractor(Extractor):
         self.blocks, before = nn.ModuleDict(), 16
         for number, row in enumerate(rows, start=1):
             activation = nn.ReLU if number <= _RELU_BLOCKS else nn.Hardswish
-            self.blocks[f"block{number}"], before = InvertedResidual(before, row, activation), row[2]
+            self.blocks[f"block{number}"], before = (
+                InvertedResidual(before, row, activation),
+                row[2],
+            )
             if spec.layers[-1].partition(".")[0] == f"block{number}":
                 break
         self.final = nn.Sequential()
@@ -84,7 +85,7 @@ class MobileNetExtractor(Extractor):
                     "no ImageNet weights fit a reduced tail; pass --weights random"
                 )
             source = create_timm_model("mobilenetv3_large_100.ra_in1k", weights).state_dict()
-            copy_in_order(self, dict(islice(source.items(), len(self.state_dict()))))
+            copy_first(self, source)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features, maps = self.stem(images), {}

@@ -1,4 +1,4 @@
-"""ResNet-v1 with bottleneck units, in TF-Slim's layout or torchvision's."""
+"""ResNet-v1 with bottleneck units, in the layout of TF-Slim, Keras or torchvision."""
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,7 +14,7 @@ from boxwright.networks.extractors.base import (
     set_norm_eps,
 )
 from boxwright.networks.parts.copying import copy_in_order, under
-from boxwright.networks.parts.layers import conv_norm
+from boxwright.networks.parts.layers import SamePad, conv_norm
 
 _BLOCKS = ("block1", "block2", "block3", "block4")
 _CLASSIFIERS = {
@@ -25,10 +25,10 @@ _CLASSIFIERS = {
 
 
 class Bottleneck(nn.Module):
-    def __init__(self, before: int, width: int, stride: int, dilation: int) -> None:
+    def __init__(self, before: int, width: int, stride: int, dilation: int, early: bool) -> None:
         super().__init__()
-        self.reduce = conv_norm(before, width, 1)
-        self.mix = conv_norm(width, width, 3, stride, dilation=dilation)
+        self.reduce = conv_norm(before, width, 1, stride if early else 1)
+        self.mix = conv_norm(width, width, 3, 1 if early else stride, dilation=dilation)
         self.expand = conv_norm(width, 4 * width, 1)
         self.shortcut: nn.Module = nn.Identity()
         if before != 4 * width:
@@ -62,7 +62,7 @@ class ResNetExtractor(Extractor):
             for width in (64, 128, 256, 512)
         ]
         self.stem = conv_norm(3, 64, 7, stride=2)
-        self.blocks = nn.ModuleDict()
+        self.pad, self.blocks = SamePad(), nn.ModuleDict()
         stride, dilation, strides = 4, 1, {}
         for index, name in enumerate(_BLOCKS[: _BLOCKS.index(spec.layers[-1]) + 1]):
             plan = []
@@ -92,13 +92,10 @@ class ResNetExtractor(Extractor):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features = self.stem(images).relu_()
-        if self._spec.layout == "slim":
-            # SAME padding puts the odd pixel last. Zeros do, since nothing is negative.
-            rows, columns = features.shape[2:]
-            features = functional.pad(features, (columns % 2, 1, rows % 2, 1))
-            features = functional.max_pool2d(features, 3, stride=2)
-        else:
+        if self._spec.layout == "torchvision":
             features = functional.max_pool2d(features, 3, stride=2, padding=1)
+        else:  # padding with zeros does, since nothing is negative
+            features = functional.max_pool2d(self.pad(features), 3, stride=2)
         maps = []
         for name, block in self.blocks.items():
             features = block(features)
@@ -114,8 +111,12 @@ class ResNetExtractor(Extractor):
     def _block(self, index: int, plan: list[tuple[int, int]]) -> nn.Sequential:
         """`plan` has each unit's stride and dilation."""
         width, first = self._widths[index], 4 * self._widths[index - 1] if index else 64
+        early = self._spec.layout == "keras"
         return nn.Sequential(
-            *(Bottleneck(4 * width if n else first, width, *unit) for n, unit in enumerate(plan))
+            *(
+                Bottleneck(4 * width if n else first, width, *unit, early)
+                for n, unit in enumerate(plan)
+            )
         )
 
     def _classifier(self, weights: Weights) -> dict[str, Tensor]:

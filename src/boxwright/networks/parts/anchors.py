@@ -18,8 +18,9 @@ def tile_anchors(spec: AnchorSpec, image: Tensor, maps: Sequence[Tensor]) -> lis
         else:
             step = size_of(image) / size_of(features)
             step = step.floor() if spec.steps == "even-whole" else step
-        rows = (torch.arange(features.shape[2]).to(image) + spec.offset) * step[0]
-        columns = (torch.arange(features.shape[3]).to(image) + spec.offset) * step[1]
+        down, across = spec.offset[level] if isinstance(spec.offset, tuple) else [spec.offset] * 2
+        rows = (torch.arange(features.shape[2]).to(image) + down) * step[0]
+        columns = (torch.arange(features.shape[3]).to(image) + across) * step[1]
         y, x = torch.meshgrid(rows, columns, indexing="ij")
         centres = torch.stack([x, y, x, y], dim=-1).reshape(-1, 1, 4)
         corners = torch.tensor([(-w / 2, -h / 2, w / 2, h / 2) for w, h in shapes]).to(image)

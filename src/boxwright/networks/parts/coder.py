@@ -20,7 +20,7 @@ class Coder(Protocol):
 
 class OffsetCoder:
     def __init__(self, spec: OffsetCoderSpec) -> None:
-        self.weights = spec.weights
+        self.weights, self._most = spec.weights, math.log(spec.largest_ratio)
 
     def encode(self, boxes: Tensor, anchors: Tensor) -> Tensor:
         centre, size = centres_and_sizes(boxes)
@@ -32,7 +32,7 @@ class OffsetCoder:
         anchor_centre, anchor_size = centres_and_sizes(anchors)
         codes = codes / torch.tensor(self.weights).to(codes)
         centre = anchor_centre + codes[..., :2] * anchor_size
-        half = codes[..., 2:].clamp(max=_MAX_LOG_RATIO).exp() * (anchor_size / 2)
+        half = codes[..., 2:].clamp(max=self._most).exp() * (anchor_size / 2)
         return torch.cat([centre - half, centre + half], -1)
 
 

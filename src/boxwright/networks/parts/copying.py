@@ -1,6 +1,7 @@
 """Copying weights between networks that have the same layers under other names."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
@@ -27,6 +28,11 @@ def copy_in_order(module: nn.Module, source: Mapping[str, Tensor]) -> None:
         raise BoxwrightError(f"{theirs[len(mine)][0]} has no place in this architecture")
     if len(theirs) < len(mine):
         raise BoxwrightError(f"there are no weights for {mine[len(theirs)][0]}")
+
+
+def copy_first(module: nn.Module, source: Mapping[str, Tensor]) -> None:
+    """The same, for a module that is the first layers of `source`."""
+    copy_in_order(module, dict(islice(source.items(), len(module.state_dict()))))
 
 
 def under(weights: Mapping[str, Tensor], *prefixes: str) -> dict[str, Tensor]:

@@ -15,6 +15,11 @@ from boxwright.core.specs import CropSpec
 from boxwright.networks.parts.boxes import centres_and_sizes, size_of
 
 
+def as_regions(boxes: Sequence[Tensor]) -> Tensor:
+    """From each picture's boxes."""
+    return torch.cat([functional.pad(own, (1, 0), value=i) for i, own in enumerate(boxes)])
+
+
 def crop_regions(
     spec: CropSpec, maps: Sequence[Tensor], strides: Sequence[int], regions: Tensor, canvas: Tensor
 ) -> tuple[Tensor, Tensor | None]:
@@ -37,7 +42,7 @@ def crop_regions(
 
 
 def _crop(spec: CropSpec, features: Tensor, stride: int, regions: Tensor, canvas: Tensor) -> Tensor:
-    size, features = (spec.size, spec.size), features.float()
+    size, features = (spec.size, spec.size), features.to(regions.dtype)
     crops: Tensor
     if spec.method == "pool":
         crops = roi_pool(features, regions, size, 1 / stride)

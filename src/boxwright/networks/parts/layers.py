@@ -9,21 +9,41 @@ def enlarge(features: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(features, size=like.shape[2:])
 
 
-def separable(before: int, after: int, kernel: int) -> nn.Sequential:
-    """A depthwise convolution, then a pointwise one. Batch norm is expected to follow."""
+def separable(before: int, after: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    """A depthwise convolution, then a pointwise one. Batch norm is expected to follow.
+
+    With a stride, padding is expected to come before.
+    """
     return nn.Sequential(
-        nn.Conv2d(before, before, kernel, padding=kernel // 2, groups=before, bias=False),
+        nn.Conv2d(before, before, kernel, stride, kernel // 2 * (stride == 1), 1, before, False),
         nn.Conv2d(before, after, 1, bias=False),
     )
 
 
-def lite_conv(before: int, after: int, kernel: int, stride: int = 1) -> nn.Sequential:
+class SamePad(nn.Module):
+    """TensorFlow's SAME padding for a 3×3 window at stride 2: an odd pixel goes last."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        rows, columns = features.shape[2:]
+        return functional.pad(features, (columns % 2, 1, rows % 2, 1))
+
+
+def lite_conv(
+    before: int,
+    after: int,
+    kernel: int,
+    stride: int = 1,
+    *,
+    same: bool = False,
+    depthwise: bool = True,
+) -> nn.Sequential:
     """SSDLite's unit: pointwise for a kernel of 1, else depthwise; then batch norm and ReLU6."""
-    groups = before if kernel > 1 else 1
+    groups = before if depthwise and kernel > 1 else 1
+    pad = [SamePad()] if same and stride > 1 else []
     return nn.Sequential(
-        nn.Conv2d(before, after, kernel, stride, kernel // 2, groups=groups, bias=False),
-        nn.BatchNorm2d(after, eps=1e-3, momentum=0.03),
-        nn.ReLU6(inplace=True),
+        *pad,
+        nn.Conv2d(before, after, kernel, stride, 0 if pad else kernel // 2, 1, groups, bias=False),
+        *norm_relu(after, lite=True),
     )
 
 
@@ -36,5 +56,7 @@ def conv_norm(
     return nn.Sequential(conv, nn.BatchNorm2d(after))
 
 
-def norm_relu(channels: int) -> nn.Sequential:
+def norm_relu(channels: int, lite: bool = False) -> nn.Sequential:
+    if lite:
+        return nn.Sequential(nn.BatchNorm2d(channels, 1e-3, 0.03), nn.ReLU6(inplace=True))
     return nn.Sequential(nn.BatchNorm2d(channels), nn.ReLU(inplace=True))

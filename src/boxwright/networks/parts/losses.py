@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 from torch.nn import functional
 
 from boxwright.core.specs import LossSpec, MultiboxLossSpec, QualityLossSpec, SampledLossSpec
@@ -24,8 +24,21 @@ class Target(NamedTuple):
     classes: Tensor
     size: tuple[int, int]
     """The picture's height and width, less any padding in its batch."""
-    proposals: Tensor
-    """From outside, for Fast R-CNN."""
+    proposals: Tensor | None
+    """From outside, for Fast R-CNN and for DeepBox's second stage."""
+
+    def to(self, device: torch.device) -> "Target":
+        given = None if self.proposals is None else self.proposals.to(device)
+        return Target(self.boxes.to(device), self.classes.to(device), self.size, given)
+
+
+def divisor(count: Tensor) -> Tensor:
+    """What a sum of losses is divided by. Processes that share a batch share it too."""
+    count, processes = count.detach().float().clone(), 1
+    if distributed.is_available() and distributed.is_initialized():
+        distributed.all_reduce(count)
+        processes = distributed.get_world_size()
+    return count.clamp(min=1) / processes
 
 
 class Loss(Protocol):
@@ -65,7 +78,7 @@ class MultiboxLoss:
         entropy = functional.cross_entropy(logits.transpose(1, 2), classes, reduction="none")
         negative = hard_negatives(entropy.detach(), positive, self.spec.negatives_per_positive)
         box = functional.smooth_l1_loss(codes[positive], torch.cat(wanted), reduction="sum")
-        count = positive.sum().clamp(min=1)
+        count = divisor(positive.sum())
         return {"class": entropy[positive | negative].sum() / count, "box": box / count}
 
 
@@ -99,7 +112,7 @@ class QualityLoss:
         entropy = functional.binary_cross_entropy_with_logits(logits, aims, reduction="none")
         weights = aims[positive].sum(dim=-1)
         misfit = 1 - generalised_iou(boxes[positive], torch.cat(wanted))
-        total = weights.sum().clamp(min=1)
+        total = divisor(weights.sum())
         return {
             "class": (entropy * (scores - aims).square()).sum() / total,
             "box": self.spec.box_weight * (misfit * weights).sum() / total,
@@ -160,7 +173,7 @@ class SampledLoss:
         own = codes[positive, classes[positive].clamp(max=codes.shape[1] - 1)]
         wanted = torch.cat([sample.codes for sample in samples])
         box = functional.smooth_l1_loss(own, wanted, reduction="sum", beta=self.spec.beta)
-        count = max(len(classes), 1)
+        count = divisor(logits.new_tensor(len(classes)))
         return {
             "class": functional.cross_entropy(logits, classes, reduction="sum") / count,
             "box": self.spec.box_weight * box / count,

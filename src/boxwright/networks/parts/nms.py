@@ -10,6 +10,9 @@ import torchvision
 from torch import Tensor
 
 from boxwright.core.specs import OutputSpec
+from boxwright.networks.parts.boxes import at_least, clip
+
+_NO_SIZE = 1e-9
 
 
 class Limits(NamedTuple):
@@ -64,28 +67,40 @@ def top(scores: Tensor, most: int) -> tuple[Tensor, Tensor]:
     return values, indices
 
 
-def suppress(boxes: Tensor, scores: Tensor, limits: Limits, candidates: int | None = None) -> Found:
-    """Per-class NMS, then the best detections of all classes, best first.
+def suppress(
+    boxes: Tensor, scores: Tensor, limits: Limits, image: Tensor, spec: OutputSpec, least: float = 0
+) -> Found:
+    """Per-class NMS, then the best detections of all classes, best first and cut to `image`.
 
     `scores` is K×N. `boxes` is N×4, or K×N×4 where each class has its own.
-    `candidates` caps how many boxes of each class enter NMS.
+    Those with a side under `least` are left out.
     """
-    if candidates is not None:
-        scores, best = top(scores, candidates)
+    if not spec.clip_after_nms:
+        boxes = clip(boxes, image)
+    if least:
+        scores = scores * at_least(boxes, least)
+    if spec.candidates_per_class is not None:
+        scores, best = top(scores, spec.candidates_per_class)
         boxes = (
             boxes[best] if boxes.dim() == 2 else boxes.gather(1, best[..., None].expand(-1, -1, 4))
         )
+    per_class = limits.max_detections
+    if spec.max_per_class:  # it rises with a cap above the model's own
+        per_class = spec.max_per_class + (per_class - spec.max_detections).clamp(min=0)
     shared = boxes.dim() == 2
     rows = _Suppress.apply(
         boxes[None] if shared else boxes,
         scores[None] if shared else scores[:, None],
-        limits.max_detections,
+        per_class,
         limits.nms_iou,
         limits.score_floor,
     )
     classes, index = rows[:, 1 if shared else 0], rows[:, 2]
     flat = classes * scores.shape[1] + index
-    kept = scores.flatten()[flat]
-    order = kept.argsort(descending=True)[: limits.max_detections[0]]
-    chosen = boxes.reshape(-1, 4)[(index if shared else flat)[order]]
-    return Found(chosen, kept[order], classes[order])
+    found = Found(boxes.reshape(-1, 4)[index if shared else flat], scores.flatten()[flat], classes)
+    if spec.clip_after_nms:
+        found = found._replace(boxes=clip(found.boxes, image))
+        inside = at_least(found.boxes, _NO_SIZE).nonzero()[:, 0]
+        found = Found(*(part[inside] for part in found))
+    order = found.scores.argsort(descending=True)[: limits.max_detections[0]]
+    return Found(*(part[order] for part in found))

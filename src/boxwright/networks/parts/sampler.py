@@ -6,13 +6,14 @@ from torch import Tensor
 from boxwright.networks.parts.matcher import BACKGROUND
 
 
+def draw(mask: Tensor, most: int) -> Tensor:
+    """Random indices of up to `most` of the true places."""
+    indices = mask.nonzero()[:, 0]
+    return indices[torch.randperm(len(indices), device=mask.device)[:most]]
+
+
 def balanced_sample(matches: Tensor, count: int, positive_share: float) -> Tensor:
     """Random indices of up to `count` anchors: positives up to their share, then negatives."""
-
-    def draw(mask: Tensor, most: int) -> Tensor:
-        indices = mask.nonzero()[:, 0]
-        return indices[torch.randperm(len(indices), device=mask.device)[:most]]
-
     positives = draw(matches >= 0, int(count * positive_share))
     return torch.cat([positives, draw(matches == BACKGROUND, count - len(positives))])
 

@@ -1,0 +1,53 @@
+"""Renaming, merging and picking classes."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from boxwright.core.classes import match_classes
+from boxwright.core.errors import BoxwrightError, some
+
+
+def final_names(
+    counts: Mapping[str, int], rename: Mapping[str, str], pick: Sequence[str] | None
+) -> tuple[dict[str, str], list[str]]:
+    """What each class that is kept is to be called, and a note on each merge of spellings.
+
+    `counts` has the objects of each class as written.
+    """
+    spellings = defaultdict(list)
+    for name in counts:
+        spellings[_essence(name)].append(name)
+    _refuse_unknown([old for old in rename if _essence(old) not in spellings], list(counts))
+    loosely = {_essence(old): new for old, new in rename.items()}
+
+    names: dict[str, str] = {}
+    notes = []
+    for essence, group in spellings.items():
+        usual = " ".join(max(group, key=counts.__getitem__).split())
+        names |= {name: rename.get(name, loosely.get(essence, usual)) for name in group}
+        if len(group) > 1 and essence not in loosely:
+            notes.append(
+                f"the classes {some(map(repr, group))} differ only in case or spacing; "
+                f"merged as {usual!r} (to keep them apart, --rename each)"
+            )
+    names = {name: names[name] for name in counts}
+    if pick is None:
+        return names, notes
+    present = list(dict.fromkeys(names.values()))
+    picked = match_classes(pick, present)
+    _refuse_unknown([name for name in pick if name not in picked], present)
+    wanted = {present[index] for index in picked.values()}
+    return {old: new for old, new in names.items() if new in wanted}, notes
+
+
+def _essence(name: str) -> str:
+    """A single letter keeps its case, which is the whole point where letters are the classes."""
+    bare = re.sub(r"\s+", "", unicodedata.normalize("NFC", name))
+    return bare if len(bare) == 1 else bare.casefold()
+
+
+def _refuse_unknown(unknown: list[str], known: list[str]) -> None:
+    if unknown:
+        raise BoxwrightError(f"the data has no class {some(unknown)}; it has {some(known, 30)}")

@@ -1,0 +1,65 @@
+"""Writing a data set in another format."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from boxwright.core.boxes import area
+from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.images import exists
+from boxwright.data.dataset import Dataset
+from boxwright.data.formats import WRITERS
+from boxwright.data.formats.target import Target
+
+
+def check_format(name: str) -> str:
+    if name.lower() not in WRITERS:
+        raise BoxwrightError(f"cannot write {name}; choose from {', '.join(WRITERS)}")
+    return name.lower()
+
+
+def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[str]:
+    """Write labels and pictures to `out`, replacing nothing. Returns what was lost or changed."""
+    to = check_format(to)
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out, prefix=".") as staging:
+        target = Target(Path(staging), list(data), pictures)
+        WRITERS[to].write(target, data.classes, data.class_ids)
+        written = list(Path(staging).iterdir())
+        if there := [path.name for path in written if (out / path.name).exists()]:
+            raise BoxwrightError(f"{out}: already holds {some(there, 3)}; choose another folder")
+        for path in written:
+            path.rename(out / path.name)
+
+    counts = _counts(data)
+    notes = [
+        f"{to} cannot hold {what}: {counts[what]}" for what in WRITERS[to].LOSES if counts[what]
+    ]
+    if renamed := [
+        f"{s.path.name} as {n}" for s, n in target.names.items() if s.path.name != n.name
+    ]:
+        notes.append(f"Renamed, to be safe and distinct: {some(renamed, 3)}")
+    if missing := [sample.path.name for sample in data if pictures and not exists(sample.file)]:
+        notes.append(f"Missing, so only their labels are written: {some(missing, 3)}")
+    return notes
+
+
+def _counts(data: Dataset) -> dict[str, str]:
+    """How much of each thing that a format may lack is in this set; empty for none."""
+
+    def counted(count: int, unit: str) -> str:
+        return f"{count} {unit}" if count else ""
+
+    def joined(field: str) -> np.ndarray:
+        return np.concatenate([getattr(sample, field) for sample in data])
+
+    used = set(joined("classes").tolist())
+    masks = np.abs(joined("areas") - area(joined("boxes"))) > 1
+    return {
+        "difficult flags": counted(joined("difficult").sum(), "objects become ordinary"),
+        "crowd flags": counted(joined("crowd").sum(), "crowds become single objects"),
+        "areas": counted(masks.sum(), "objects get their box's area"),
+        "empty classes": some(name for n, name in enumerate(data.classes) if n not in used),
+        "pictures in no split": counted(sum(s.split is None for s in data), "are put in train"),
+    }

@@ -1,0 +1,1 @@
+"""Models of the TensorFlow Object Detection API, read without TensorFlow."""

@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from support import DEMO_PHOTO, assert_same_detections, cli, save
+from test_contract import CLASSES, small, vary
+
+import boxwright
+from boxwright import BoxwrightError
+from boxwright.core.images import read_pixels
+from boxwright.core.spec_edits import override
+from boxwright.deployment import int8
+from boxwright.networks.build import build_network, load_network
+
+
+def test_the_exported_file_runs_on_onnx_runtime_alone(tmp_path):
+    assert cli("export", "ssd-voc", "--out", tmp_path).returncode == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["example.py", "model.onnx"]
+    example = (tmp_path / "example.py").read_text()
+    assert len(example.splitlines()) <= 10 and "boxwright" not in example
+    command = [sys.executable, "example.py", "model.onnx", DEMO_PHOTO]
+    assert subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stdout.startswith(
+        "cat 0."
+    )
+
+    session, detector = onnxruntime.InferenceSession(tmp_path / "model.onnx"), boxwright.load()
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(
+        detector.classes
+    )
+    for zoom in (1, 5):
+        pixels = read_pixels(DEMO_PHOTO).repeat(zoom, 0).repeat(zoom, 1)
+        found = session.run(None, {"image": pixels})
+        assert_same_detections(
+            detector(pixels), detector.classes, *found, pixels=2 * zoom, score=0.02
+        )
+    assert "already holds" in cli("export", "ssd-voc", "--out", tmp_path).stderr
+
+
+@pytest.mark.parametrize("resize", ["torchvision", "tensorflow"])
+def test_the_exported_file_resizes_as_an_imported_model_does(resize, tmp_path):
+    torch.manual_seed(0)
+    picture = {"size": (96, 130), "keep_aspect": True, "resize": resize}
+    spec = override(small("faster-rcnn:resnet18"), {"input": picture}, resize)
+    vary(network := build_network(spec, len(CLASSES)).eval(), spec)
+    detector = boxwright.load(save(network, spec, CLASSES, tmp_path / "model"))
+    object.__setattr__(
+        detector,
+        "info",
+        boxwright.core.model_folder.ModelInfo(classes=CLASSES, score_threshold=0, spec=spec),
+    )
+    session = onnxruntime.InferenceSession(boxwright.export(detector, tmp_path / "out"))
+    for pixels in (read_pixels(DEMO_PHOTO), read_pixels(DEMO_PHOTO)[:, 100:333].copy()):
+        found = session.run(None, {"image": pixels})
+        assert len(found[0]) > 0
+        assert_same_detections(detector(pixels), CLASSES, *found)
+
+
+@pytest.fixture(scope="module")
+def dense(shapes, tmp_path_factory):
+    out = tmp_path_factory.mktemp("dense")
+    return boxwright.train(shapes, out, model="ssd:resnet18.a1_in1k", epochs=30, size=96)
+
+
+def test_int8_keeps_the_accuracy_of_a_trained_model(dense, shapes, unseen, tmp_path, monkeypatch):
+    monkeypatch.setattr(int8, "_speedup", lambda *_: 2.0)  # timing is for the benchmarks
+    quantized = boxwright.quantize(dense, shapes, tmp_path)
+    facts = quantized.info.provenance["int8"]
+    assert (
+        facts["ap_after"] == boxwright.evaluate(quantized, shapes).ap >= facts["ap_before"] - 0.01
+    )
+    assert (
+        boxwright.evaluate(quantized, unseen).ap > boxwright.evaluate(dense, unseen).ap - 0.05 > 0.4
+    )
+    assert (tmp_path / "model.onnx").stat().st_size < 0.6 * (
+        tmp_path / "weights.safetensors"
+    ).stat().st_size
+    assert not np.array_equal(*(model(unseen / "000.png").scores for model in (dense, quantized)))
+    load_network(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("speedup", "lost", "message"), [(1.0, 1e-2, "no faster"), (2.0, -1, "loses too much")]
+)
+def test_int8_is_refused_if_slow_or_inaccurate(
+    speedup, lost, message, dense, shapes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(int8, "_speedup", lambda *_: speedup)
+    monkeypatch.setattr(int8, "MOST_AP_LOST", lost)
+    with pytest.raises(BoxwrightError, match=message):
+        boxwright.quantize(dense, shapes, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
