@@ -29,8 +29,6 @@ from timing import (
     row,
 )
 
-
-
 from support import save  # isort: skip
 
 import boxwright

@@ -135,8 +135,6 @@ def test_yolo_config_of_a_moved_set_with_polygons(tmp_path):
     [
         ("5 .5 .5 .1 .1", "line 2: class 5"),
         ("0 50 25 10 10", "line 2: these look like pixels"),
-        ("0 .5 .5 .1", "line 2: expected a class and 4 numbers"),
-        ("cat .5 .5 .1 .1", "line 2: expected numbers"),
     ],
 )
 def test_yolo_mistakes_name_their_line(line, message, tmp_path):

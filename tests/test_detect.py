@@ -8,9 +8,11 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 from support import DEMO_PHOTO, assert_same_detections, cli, eager
 
 import boxwright
+from boxwright import Detector
 from boxwright.core.errors import PictureError
 from boxwright.core.images import read_pixels
 from boxwright.core.model_folder import EMBEDDED
@@ -147,3 +149,17 @@ def test_a_damaged_model_is_refused(name, content, message, tmp_path):
     (tmp_path / "model" / name).write_bytes(content)
     with pytest.raises(boxwright.BoxwrightError, match=message):
         boxwright.load(tmp_path / "model")
+
+
+def test_the_compiled_cache_follows_the_model_and_survives_damage(tmp_path):
+    model = shutil.copytree(EMBEDDED, tmp_path / "model")
+    wanted = Detector(model)(DEMO_PHOTO).to_dict()
+    assert [boxwright.load(model)(DEMO_PHOTO).to_dict() for _ in range(2)] == [wanted] * 2
+    (compiled,) = (tmp_path / "cache").rglob("weights.bin")
+    compiled.write_bytes(b"")
+    assert boxwright.load(model)(DEMO_PHOTO).to_dict() == wanted
+
+    weights = load_file(model / "weights.safetensors")
+    weights["head.classes.bias"] -= 20
+    save_file(weights, model / "weights.safetensors")
+    assert len(boxwright.load(model)(DEMO_PHOTO)) == 0

@@ -273,3 +273,93 @@ def test_a_huge_picture_is_refused_from_its_header(side, tmp_path):
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     with pytest.raises(BoxwrightError, match="250 megapixels"):
         read_pixels(bytes(content))
+
+
+def coco_of(names, categories=("cat",)):
+    images = [
+        {"id": n, "file_name": name, "width": 100, "height": 50} for n, name in enumerate(names)
+    ]
+    notes = [{"image_id": n, "category_id": 0, "bbox": [n, 0, 9, 9]} for n in range(len(names))]
+    listed = [{"id": n, "name": name} for n, name in enumerate(categories)]
+    return json.dumps({"images": images, "annotations": notes, "categories": listed})
+
+
+ROW, CAT = "0 .5 .5 .2 .2", [("cat", 40, 20, 60, 30)]
+PIECE = {"label": "cat", "group_id": 1}
+LAYOUTS = {
+    "a namesake of a missing picture": (
+        {"two/a.jpg": None, "a.json": coco_of(["one/a.jpg", "two/a.jpg"])},
+        [("two/a.jpg", None, [("cat", 1, 0, 10, 9)])],
+    ),
+    "a copy of the label file": (
+        {"a.jpg": None, "a.json": coco_of(["a.jpg"]), "a - Copy.json": coco_of(["a.jpg"])},
+        [("a.jpg", None, [("cat", 0, 0, 9, 9)])],
+    ),
+    "Darknet's folder": (
+        {"obj/a.jpg": None, "obj/a.txt": f"{ROW}\n0 .5", "coco.names": "person", "n.txt": "cat"}
+        | {"obj.data": "names = data/n.txt\nvalid = data/test.txt", "test.txt": "data/obj/a.jpg"},
+        [("obj/a.jpg", "val", CAT)],
+    ),
+    "keypoints": (
+        {"a.jpg": None, "a.txt": f"{ROW} .1 .1", "data.yaml": "names: [cat]\nkpt_shape: [1, 2]"},
+        [("a.jpg", None, CAT)],
+    ),
+    "drawings beside the pictures": (
+        {"images/a.png": None, "drawn/a.jpg": None, "labels/a.txt": ROW, "classes.txt": "cat"},
+        [("images/a.png", None, CAT)],
+    ),
+    "nested VOC with other files": (
+        {
+            f"{v}/a.{end}": content
+            for v in "xy"
+            for end, content in (("jpg", None), ("xml", voc_xml(*CAT)))
+        }
+        | {"ImageSets/Main/train.txt": "x/a", "ImageSets/Main/val.txt": "y/a"}
+        | {"params.yaml": "class_names: [cat]", "sizes.csv": "1920x1080"},
+        [("x/a.jpg", "train", CAT), ("y/a.jpg", "val", CAT)],
+    ),
+    "an object in two pieces": (
+        {
+            "a.jpg": None,
+            "a.json": json.dumps(
+                {"shapes": [PIECE | {"points": [[x, 20], [x + 5, 30]]} for x in (40, 55)]}
+            ),
+        },
+        [("a.jpg", None, CAT)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_untidy_folders(name, tmp_path):
+    files, wanted = LAYOUTS[name]
+    for path, content in files.items():
+        picture(tmp_path / path) if content is None else text(tmp_path / path, content)
+    data = Dataset.open(tmp_path)
+    boxes = [boxes_by_picture(data.having([s]))[s.path.name] for s in data]
+    places = [s.path.relative_to(tmp_path).as_posix() for s in data]
+    assert list(zip(places, (s.split for s in data), boxes, strict=True)) == wanted
+
+
+def test_results_go_by_the_ids_of_the_split_that_is_scored(tmp_path):
+    text(tmp_path / "data/test.json", coco_of(["a.jpg"], ("cat", "dog")))
+    text(tmp_path / "data/val.json", coco_of(["b.jpg"], ("dog", "cat")))
+    text(
+        tmp_path / "found.json",
+        '[{"image_id": 0, "category_id": 0, "bbox": [0, 0, 9, 9], "score": 1}]',
+    )
+    result = boxwright.evaluate(
+        None, tmp_path / "data", split="test", detections=tmp_path / "found.json"
+    )
+    assert result.ap == pytest.approx(1)
+
+
+def test_outputs_never_replace_pictures_or_labels(tmp_path):
+    write_shapes(tmp_path, 2)
+    picture(tmp_path / "a.tif"), picture(tmp_path / "a.jpg")
+    assert "would replace" in cli("detect", tmp_path / "a.tif", "--draw", tmp_path).stderr
+    assert (
+        "also an input" in cli("data", "check", tmp_path, "--json", tmp_path / "labels.json").stderr
+    )
+    for _ in range(2):
+        assert cli("detect", tmp_path, "--draw", tmp_path / "drawn").returncode == 0

@@ -43,6 +43,11 @@ def test_train_command_learns_and_keeps_the_best(shapes, unseen, tmp_path):
         boxwright.train(shapes, tmp_path, epochs=1)
     with pytest.raises(BoxwrightError, match="no such model"):
         boxwright.train(shapes, tmp_path, model="typo", overwrite=True)
+    with pytest.raises(BoxwrightError, match="needs this model"):
+        boxwright.train(shapes, tmp_path, model=tmp_path, overwrite=True)
+    for changed in ({"model": "faster-rcnn"}, {"val": unseen}):
+        with pytest.raises(BoxwrightError, match="began with"):
+            boxwright.train(shapes, tmp_path, resume=True, **changed)
     boxwright.train(shapes, tmp_path, resume=True)  # finished, so nothing to do
     assert (tmp_path / "weights.safetensors").read_bytes() == weights
 
@@ -63,6 +68,8 @@ def test_two_stage_models_learn(shapes, unseen, tmp_path):
 
     (tmp_path / "fast.toml").write_text('base = "fast-rcnn"\nproposals = 100')
     options = {"model": tmp_path / "fast.toml", "epochs": 25, "size": 96}
+    with pytest.raises(BoxwrightError, match="has no proposals for"):
+        boxwright.train(shapes, tmp_path / "fast", proposals=boxes, **options)
     fast = boxwright.train(shapes, tmp_path / "fast", proposals=faster.folder, **options)
     assert boxwright.evaluate(boxwright.load(fast.folder, proposals=boxes), unseen).ap50 > 0.8
     shutil.rmtree(faster.folder)  # the cascade has its own copy

@@ -28,7 +28,9 @@ def load(
 
     `proposals` replaces the proposer that a Fast R-CNN was trained on.
     """
-    return Detector(find_model(model), threads, as_proposer(proposals, threads), device)
+    return Detector(
+        find_model(model), threads, as_proposer(proposals, threads), device, cached=True
+    )
 
 
 def load_proposer(

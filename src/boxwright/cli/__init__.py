@@ -1,5 +1,6 @@
 """The command line. Commands parse, call and print, and import what they need when they run."""
 
+import io
 import logging
 import sys
 import warnings
@@ -58,6 +59,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name that it cannot show is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("boxwright")
     log.handlers = [StandardErrorHandler()]
     log.setLevel(logging.INFO)

@@ -35,9 +35,10 @@ def check(
     """
     from boxwright.data.summary import summarise
 
-    output.refuse_to_replace(json_file, [data])
     output.check_page(sheet, "--sheet")
-    summary, usable = summarise(open_data(data, images, format, rename, classes))
+    labelled = open_data(data, images, format, rename, classes)
+    output.refuse_to_replace(json_file, [data, *labelled.label_files])
+    summary, usable = summarise(labelled)
     if json_file:
         with output.json_output(json_file) as file:
             print(json.dumps(summary.to_dict(), indent=2), file=file)

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from boxwright.cli import output
 from boxwright.cli.options import (
@@ -80,6 +80,7 @@ def evaluate(
     output.refuse_to_replace(json_file, [data, detections, Path(proposals) if proposals else None])
     output.check_page(report, "--report")
     labelled = open_data(data, images, format, rename, classes)
+    output.refuse_to_replace(json_file, labelled.label_files)
     result: Evaluation | ProposalEvaluation
     search = edge_boxes_settings(alpha, beta, settings)
     if search and not proposals:
@@ -115,6 +116,8 @@ def evaluate(
             print(json.dumps(result.to_dict(), indent=2), file=file)
     if json_file != output.STANDARD_OUTPUT:
         output.print_table(table)
+    if result.pictures < len(labelled.split(result.split)):
+        raise Exit(output.SOME_FAILED)
 
 
 def _recall_table(result: "ProposalEvaluation") -> list[list[object]]:

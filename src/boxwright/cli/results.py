@@ -14,7 +14,7 @@ from boxwright.core.errors import BoxwrightError, PictureError
 from boxwright.core.images import Picture, is_picture
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.terminal import progress_bar
-from boxwright.detection.sources import drawing_paths, gather, is_video
+from boxwright.detection.sources import drawing_paths, gather, is_video, save_drawing
 
 Fail = Callable[[PictureError], None]
 Stream = Callable[[Iterable[Picture], Fail | None], Iterator[Detections]]
@@ -73,9 +73,7 @@ def _results(
     stream: Stream, paths: list[Path], targets: dict[Path, Path], fail: Fail
 ) -> Iterator[Detections]:
     def save(found: Detections) -> Detections:
-        target = targets[Path(str(found.image))]
-        target.parent.mkdir(parents=True, exist_ok=True)
-        found.draw().save(target, quality=90, compress_level=1)
+        save_drawing(found, targets[Path(str(found.image))])
         return found
 
     for video, group in groupby(paths, is_video):

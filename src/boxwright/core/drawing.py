@@ -3,6 +3,7 @@
 import colorsys
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -20,7 +21,7 @@ def draw_boxes(pixels: Pixels, boxes: Floats, labels: Sequence[str], scores: Flo
     # Tags in proportion to a huge picture would bury its small objects.
     typical = np.median((boxes[:, 2:] - boxes[:, :2]).max(axis=1)) if len(boxes) else 0
     unit = max(1.0, min(unit, float(typical) / 60))
-    font, margin = _font(round(13 * unit)), round(2 * unit)
+    font, margin = _font(round(13 * unit), all(map(str.isascii, labels))), round(2 * unit)
     # Worst first, so that the best end up on top; and all boxes first, so that none crosses a tag.
     ranked = list(zip(boxes.tolist(), labels, scores.tolist(), strict=True))[::-1]
     for box, label, _ in ranked:
@@ -43,5 +44,9 @@ def colour_of(label: str) -> tuple[int, int, int]:
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def _font(size: int, is_ascii: bool) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has little beyond ASCII."""
+    for name in () if is_ascii else ("Arial Unicode.ttf", "DejaVuSans.ttf", "arial.ttf"):
+        with suppress(OSError):
+            return ImageFont.truetype(name, size)
     return ImageFont.load_default(size)

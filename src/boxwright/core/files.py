@@ -1,19 +1,27 @@
 """Walking folders, reading text, and writing files that are never seen half-written."""
 
+import mmap
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from boxwright.core.errors import BoxwrightError
 
 StrPath = str | os.PathLike[str]
 
+_START = 4096
 MAX_LABEL_BYTES = 4 << 30
 """For a file that labels a whole data set."""
 MAX_SMALL_BYTES = 64 << 20
 """For one picture's labels, or a list of classes."""
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("BOXWRIGHT_CACHE") or user_cache_path("boxwright"))
 
 
 @contextmanager
@@ -37,9 +45,15 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    write_together({path: content})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Replace the files in order, and none until all have found room on the disk."""
     try:
-        with replacing(path) as temporary:
-            temporary.write_bytes(content)
+        with ExitStack() as stack:
+            for path in reversed(list(files)):
+                stack.enter_context(replacing(path)).write_bytes(files[path])
     except OSError as error:  # a full disk names no file
         raise OSError(error.errno, error.strerror, str(path)) from None
 
@@ -62,6 +76,18 @@ def read_text(path: Path, most: int = MAX_LABEL_BYTES) -> str:
         raise BoxwrightError(
             f"{path}: byte {error.start} is not UTF-8 text; save the file as UTF-8"
         ) from None
+
+
+def mentions(path: Path, *words: bytes) -> bool:
+    """Whether any of `words` is in the file, which is not read into memory."""
+    with path.open("rb") as file:
+        start = file.read(_START)
+        if any(word in start.replace(b"\0", b"") for word in words):  # zeros would hide UTF-16
+            return True
+        if len(start) < _START:
+            return False
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return any(content.find(word) >= 0 for word in words)
 
 
 def read_lines(path: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from boxwright.core.errors import PictureError
 from boxwright.core.files import StrPath
@@ -106,7 +107,7 @@ def read_reduced(picture: Picture, at_least: int | None) -> tuple[Pixels, tuple[
         full = image.size
         if not isinstance(picture, Image.Image):
             if _is_deep_colour(image):
-                pixels = _from_deep_colour(content_of(picture))
+                pixels = _from_deep_colour(content_of(picture), image)
                 return pixels, size_of(pixels)
             if at_least and image.width * image.height > _REDUCED_FROM:
                 image.draft(None, (at_least, at_least))
@@ -187,16 +188,20 @@ def _orientation(image: Image.Image) -> int:
 
 def _is_deep_colour(image: Image.Image) -> bool:
     """Pillow keeps only the high byte of 16-bit colour, which from 12 bits is nearly black."""
-    return image.mode == "RGB" and any("RGB;16" in str(t) for t in getattr(image, "tile", ())[:1])
+    return any(re.search("RGBA?;16", str(tile)) for tile in getattr(image, "tile", ())[:1])
 
 
-def _from_deep_colour(content: bytes) -> Pixels:
+def _from_deep_colour(content: bytes, image: Image.Image) -> Pixels:
     import cv2
 
     values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if values is None:
         raise ValueError("its 16-bit data is damaged")
-    return _to_eight_bits(values[..., ::-1].astype(np.float32))
+    pixels = _to_eight_bits(values[..., ::-1].astype(np.float32))
+    if image.mode != "RGBA":
+        return pixels
+    alpha = ImageOps.exif_transpose(image).getchannel("A")
+    return _from_array(np.dstack([pixels, alpha]))
 
 
 def _from_image(image: Image.Image) -> Pixels:

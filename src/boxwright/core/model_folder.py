@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import write_bytes
+from boxwright.core.files import write_together
 from boxwright.core.specs import Count, Fraction, ModelSpec
 
 FORMAT_VERSION = 1
@@ -53,12 +53,10 @@ def read_info(folder: Path) -> ModelInfo:
 
 
 def copy_model(source: Path, target: Path) -> None:
-    for name in (WEIGHTS, GRAPH, INFO):
-        write_bytes(target / name, (source / name).read_bytes())
+    write_together({target / name: (source / name).read_bytes() for name in (WEIGHTS, GRAPH, INFO)})
 
 
 def write_model(folder: Path, info: ModelInfo, weights: bytes, graph: bytes) -> None:
     """Write a model. `model.json` goes last, so a folder that has it is whole."""
-    write_bytes(folder / WEIGHTS, weights)
-    write_bytes(folder / GRAPH, graph)
-    write_bytes(folder / INFO, msgspec.json.format(msgspec.json.encode(info)) + b"\n")
+    described = msgspec.json.format(msgspec.json.encode(info)) + b"\n"
+    write_together({folder / WEIGHTS: weights, folder / GRAPH: graph, folder / INFO: described})

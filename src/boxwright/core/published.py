@@ -2,15 +2,11 @@
 
 import hashlib
 import os
-import urllib.request
-from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_cache_path
-
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import replacing
+from boxwright.core.files import cache_home, replacing
 from boxwright.core.terminal import progress_bar
 
 SOURCE = "torchvision"
@@ -52,10 +48,13 @@ PUBLISHED = {
 
 def cache_folder(name: str) -> Path:
     """Where a published model lies once it has been converted."""
-    return Path(os.environ.get("BOXWRIGHT_CACHE") or user_cache_path("boxwright")) / "models" / name
+    return cache_home() / "models" / name
 
 
 def download(model: Published, folder: Path) -> Path:
+    import urllib.request  # slow to load, and seldom needed
+    from http.client import HTTPException
+
     url = f"{os.environ.get('BOXWRIGHT_MIRROR', _HOST).rstrip('/')}/{model.file}"
     expected = Path(model.file).stem.rpartition("-")[2]
     with replacing(folder / model.file) as temporary:

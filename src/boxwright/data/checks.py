@@ -48,6 +48,15 @@ def usable_pictures(data: Dataset) -> Dataset:
     return usable
 
 
+def without_damaged(data: Dataset) -> Dataset:
+    """Decode every picture, and name those that fail."""
+    sound = check_pictures(data, decode=True)
+    warn_of(sound.problems[len(data.problems) :])
+    if not sound:
+        raise BoxwrightError(f"{data.source}: none of these pictures can be read")
+    return sound
+
+
 def check_pictures(data: Dataset, *, decode: bool, keep_missing: bool = False) -> Dataset:
     """The pictures that open and fit their labels. Each fault becomes a problem."""
 

@@ -3,13 +3,13 @@
 import math
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 
 from boxwright.core import boxes as geometry
-from boxwright.core.errors import PictureError
+from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.images import Packed, name_of, read_size
 from boxwright.data.class_names import final_names
 from boxwright.data.sample import Problem, Sample
@@ -26,6 +26,17 @@ class _Picture(NamedTuple):
     label_file: Path
     split: str | None
     source_id: int | str | None
+    written: str
+
+
+def _claim(picture: _Picture) -> tuple[bool, int]:
+    """How surely an entry means the file that was found for it."""
+    file = Path(str(picture.file))
+    if picture.written:
+        parts = PureWindowsPath(picture.written).parts
+        return file.name == parts[-1], len(set(parts) & set(file.parts))
+    label = picture.label_file
+    return file.stem == label.stem, len(set(label.parent.parts) & set(file.parts))
 
 
 class Collector:
@@ -33,6 +44,8 @@ class Collector:
         self.classes: dict[str, int] = {}
         self.class_ids: dict[int | str, str] = {}
         """The label files' own id for each class, where they have ids."""
+        self.split_class_ids: dict[str, dict[int | str, str]] = {}
+        """The same for each split, whose file may number them otherwise."""
         self.problems: list[Problem] = []
         self._pictures: list[_Picture] = []
         self._rows = array("d")  # picture, class, box, area, difficult, crowd
@@ -51,8 +64,12 @@ class Collector:
         label_file: Path,
         split: str | None,
         source_id: int | str | None = None,
+        written: str = "",
     ) -> int | None:
-        """The picture's index. Where `size` is no size it is read, and None means that failed."""
+        """The picture's index. Where `size` is no size it is read, and None means that failed.
+
+        `written` is its name in a file that labels many pictures.
+        """
         width, height = size or (0, 0)
         if not (1 <= width <= _LONGEST_SIDE and 1 <= height <= _LONGEST_SIDE):
             try:
@@ -60,7 +77,9 @@ class Collector:
             except PictureError as error:
                 self.report(label_file, f"{error}; left out")
                 return None
-        self._pictures.append(_Picture(file, int(width), int(height), label_file, split, source_id))
+        self._pictures.append(
+            _Picture(file, int(width), int(height), label_file, split, source_id, written)
+        )
         return len(self._pictures) - 1
 
     def size(self, picture: int) -> tuple[int, int]:
@@ -116,7 +135,8 @@ class Collector:
         labels = self._table()[:, 1]
         labels[:] = np.array([*numbers, -1])[labels.astype(int)]
         self.classes = classes
-        self.class_ids = {key: names.get(old, old) for key, old in self.class_ids.items()}
+        for ids in (self.class_ids, *self.split_class_ids.values()):
+            ids.update({key: names.get(old, old) for key, old in ids.items()})
 
     def samples(self) -> list[Sample]:
         """The pictures with their boxes, repaired where there is one obvious way."""
@@ -132,7 +152,7 @@ class Collector:
         areas = np.where(np.isnan(rows[:, 6]), geometry.area(boxes), rows[:, 6])
         difficult, crowd = rows[:, 7] > 0, rows[:, 8] > 0
         starts = np.searchsorted(rows[:, 0], np.arange(len(self._pictures) + 1)).tolist()
-        return [
+        samples = [
             Sample(
                 p.file,
                 p.width,
@@ -147,6 +167,37 @@ class Collector:
             )
             for p, own in zip(self._pictures, map(slice, starts, starts[1:]), strict=True)
         ]
+        return self._each_once(samples)
+
+    def _each_once(self, samples: list[Sample]) -> list[Sample]:
+        """Where two entries of a split lead to one file, keep the one that really names it."""
+        first: dict[tuple[object, str | None], int] = {}
+        for index, picture in enumerate(self._pictures):
+            other = first.setdefault((picture.file, picture.split), index)
+            if other == index:
+                continue
+            loser, winner = sorted((index, other), key=lambda i: _claim(self._pictures[i]))
+            lost, won = self._pictures[loser], self._pictures[winner]
+            if _claim(lost) < _claim(won):
+                name = lost.written or lost.label_file.stem
+                self.report(lost.label_file, f"the picture {name} is missing; left out")
+            elif all(
+                np.array_equal(getattr(samples[loser], f), getattr(samples[winner], f))
+                for f in ("boxes", "classes")
+            ):
+                self.report(lost.label_file, f"labels {lost.file} a second time; left out")
+            else:
+                raise BoxwrightError(
+                    f"{won.label_file} and {lost.label_file} label {won.file} differently; "
+                    "keep one, or name the file to read"
+                )
+            first[picture.file, picture.split] = winner
+        return [samples[index] for index in sorted(first.values())]
+
+    def report_unlabelled(self, place: Path, pictures: Iterable[Path]) -> None:
+        labelled = {picture.file for picture in self._pictures}
+        if others := [path.name for path in pictures if str(path) not in labelled]:
+            self.report(place, f"no label file is for {some(others)}; left out")
 
     def _repair(self, rows: geometry.Floats, sizes: geometry.Ints) -> geometry.Flags:
         """Mend the rows' boxes in place, report each fault, and say which rows to keep."""

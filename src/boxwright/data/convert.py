@@ -22,6 +22,8 @@ def check_format(name: str) -> str:
 def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[str]:
     """Write labels and pictures to `out`, replacing nothing. Returns what was lost or changed."""
     to = check_format(to)
+    if not data:
+        raise BoxwrightError(f"{data.source}: none of the pictures can be used")
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".") as staging:
         target = Target(Path(staging), list(data), pictures)

@@ -32,6 +32,8 @@ class Dataset:
     """Each fault found in the labels, and what was done about it."""
     class_ids: Mapping[int | str, str] = field(default_factory=dict)
     """The class that each of the label files' own ids stands for."""
+    split_class_ids: Mapping[str, Mapping[int | str, str]] = field(default_factory=dict)
+    label_files: Sequence[Path] = ()
 
     @classmethod
     def open(
@@ -74,7 +76,14 @@ class Dataset:
             cause = f" ({labels.problems[0]})" if labels.problems else ""
             raise BoxwrightError(f"{path}: the data set has no pictures{cause}")
         return cls(
-            Path(path), name, tuple(labels.classes), samples, labels.problems, labels.class_ids
+            Path(path),
+            name,
+            tuple(labels.classes),
+            samples,
+            labels.problems,
+            labels.class_ids,
+            labels.split_class_ids,
+            files,
         )
 
     def __len__(self) -> int:
@@ -104,7 +113,7 @@ class Dataset:
         if not part:
             choices = ", ".join([*self.splits, "all"])
             raise BoxwrightError(f"{self.source}: no split called {name}; choose from {choices}")
-        return part
+        return replace(part, class_ids=self.split_class_ids.get(part.splits[-1], self.class_ids))
 
     def save(self, out: StrPath, format: str, *, pictures: bool = True) -> list[str]:
         """Write it in any format to a folder. Returns notes on what that format cannot hold."""
@@ -134,8 +143,8 @@ def _source(path: Path, images: Path | None) -> Source:
     if images is not None and not images.is_dir():
         raise BoxwrightError(f"{images}: no such folder of pictures")
     path, images = _absolute(path), images and _absolute(images)
-    if path.is_file() and (path.suffix.lower() == ".data" or path.name.lower() in _LISTS):
-        path = path.parent  # Darknet's files only point at the others
+    if path.is_file() and path.name.lower() in _LISTS:
+        path = path.parent  # Darknet's lists only point at the labels
     if not path.is_dir():
         named = [str(_absolute(match)) for match in matches or [path]]
         return Source(path.parent, named, PictureFinder(path.parent, None, images))

@@ -24,8 +24,10 @@ class PictureFinder:
         self._home = os.path.join(images or root, "")  # noqa: PTH118
         self._folder_split = cache(self._split_by_name)
 
-    def find(self, name: str, label_file: Path, split: str | None = None) -> str | None:
-        """The picture called `name`, whose folders and extension may be stale."""
+    def find(
+        self, name: str, label_file: Path, split: str | None = None, *, guessed: bool = False
+    ) -> str | None:
+        """The picture called `name`, whose folders and extension may be stale, or `guessed`."""
         if self._images is None and os.path.isabs(name) and os.path.isfile(name):  # noqa: PTH113, PTH117
             return name
         stem, _ = _stem(name)
@@ -44,7 +46,7 @@ class PictureFinder:
                 _common(folders, [part.casefold() for part in reversed(written.parent.parts)]),
                 split is not None and split_of(path.parent.parts) == split,
                 len(set(path.parent.parts) & set(label_file.parent.parts)),
-                path.name == written.name,
+                path.name == written.name and not guessed,
                 path.parent == label_file.parent or path.parent.name.casefold() in _FOLDERS,
                 -len(path.parts),
             )

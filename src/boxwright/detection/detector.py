@@ -39,9 +39,10 @@ class Detector:
         threads: int | None = None,
         proposer: Proposer | None = None,
         device: str = "auto",
+        cached: bool = False,
     ) -> None:
         self.threads = thread_count(threads)
-        self._model = CompiledModel(folder, self.threads, device)
+        self._model = CompiledModel(folder, self.threads, device, cached)
         self.folder, self.info = folder, self._model.info
         if isinstance(self.info.spec, DeepBoxSpec):
             raise BoxwrightError(f"{folder}: is a DeepBox, which proposes boxes: use propose")

@@ -1,12 +1,17 @@
-"""From the paths that a user names to picture and video files, and to names for their drawings."""
+"""From the paths that a user names to picture and video files, and to their drawings."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from PIL.PngImagePlugin import PngInfo
+
+from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.files import walk
+from boxwright.core.files import mentions, walk
 from boxwright.core.images import is_picture
 
+MARK = "Drawn by Boxwright"
+"""In each drawing's metadata, so that a later run can tell it from a user's own picture."""
 _DRAWN_AS = (".jpg", ".jpeg", ".png")
 _VIDEOS = (
     ".mp4",
@@ -56,8 +61,14 @@ def gather(
     return found
 
 
+def save_drawing(found: Detections, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (text := PngInfo()).add_text("Comment", MARK)
+    found.draw().save(path, quality=90, compress_level=1, comment=MARK, pnginfo=text)
+
+
 def drawing_paths(pictures: Sequence[tuple[Path, Path]], folder: Path) -> dict[Path, Path]:
-    """Where in `folder` to draw each picture: never over another drawing, nor over an input."""
+    """Where in `folder` to draw each picture: never over another drawing, nor over a picture."""
     inputs = {path.resolve() for path, _ in pictures}
     taken: set[str] = set()
     targets = {}
@@ -68,7 +79,7 @@ def drawing_paths(pictures: Sequence[tuple[Path, Path]], folder: Path) -> dict[P
         while str(target).casefold() in taken:
             copy += 1
             target = folder / name.with_name(f"{name.stem}-{copy}{suffix}")
-        if target.resolve() in inputs:
+        if target.resolve() in inputs or (target.is_file() and not mentions(target, MARK.encode())):
             raise BoxwrightError(
                 f"drawing would replace the picture {target}; choose another folder"
             )

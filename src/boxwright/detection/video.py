@@ -15,6 +15,7 @@ from boxwright.core.detections import Detections
 from boxwright.core.errors import PictureError
 from boxwright.core.files import replacing
 from boxwright.core.images import MAX_PIXELS, Picture, Pixels
+from boxwright.detection.sources import MARK
 
 # Naming the containers keeps out playlists, which would open other files and addresses.
 _OPTIONS = {"format_whitelist": "mov,mp4,matroska,webm,avi,mpeg,mpegts,flv,asf,ogg"}
@@ -76,6 +77,7 @@ def drawn_to_video(results: Iterator[Detections], path: Path) -> Iterator[Detect
                     file = stack.enter_context(replacing(path))
                     options = {"movflags": "+faststart"}
                     container = stack.enter_context(av.open(str(file), "w", "mp4", options))
+                    container.metadata["comment"] = MARK
                     track = container.add_stream("libx264", 30, {"preset": "veryfast", "crf": "21"})
                     # 4:2:0, which is all that browsers play, needs even sides.
                     codec = track.codec_context

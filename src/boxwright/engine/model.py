@@ -38,9 +38,11 @@ def graph_inputs(pixels: Pixels, others: Arrays, spec: InputSpec) -> Arrays:
 
 
 class CompiledModel:
-    def __init__(self, folder: Path, threads: int, device: str = "cpu") -> None:
+    def __init__(
+        self, folder: Path, threads: int, device: str = "cpu", cached: bool = False
+    ) -> None:
         self.folder, self.info = folder, read_info(folder)
-        self._graph = Graph(folder, threads, device)
+        self._graph = Graph(folder, threads, device, cached)
 
     def run(self, pixels: Pixels, inputs: Arrays, threads: int) -> Arrays:
         """The graph's outputs by name. Boxes go in and come out in the picture's own pixels."""

@@ -64,9 +64,13 @@ def prepare(pixels: Pixels, spec: InputSpec) -> NDArray[np.float32]:
     shift = 0 if spec.resize == "tensorflow" else 0.5  # TensorFlow aligns corners, not centres
     above, below, down = _neighbours(pixels.shape[0], height, shift)
     left, right, across = _neighbours(pixels.shape[1], width, shift)
-    upper, lower = (pixels[rows].transpose(2, 0, 1).copy() for rows in (above, below))
-    rows = _blend(upper, lower, down[:, None])
-    return _blend(rows.take(left, axis=2), rows.take(right, axis=2), across)[None]
+    # Places along a row of the picture, ordered by channel and then by column.
+    lefts, rights = (3 * columns + np.arange(3)[:, None] for columns in (left, right))
+    upper, lower = (
+        _blend(rows.take(lefts, axis=1), rows.take(rights, axis=1), across)
+        for rows in (pixels[above].reshape(height, -1), pixels[below].reshape(height, -1))
+    )
+    return np.ascontiguousarray(_blend(upper, lower, down[:, None, None]).transpose(1, 0, 2))[None]
 
 
 def _neighbours(before: int, after: int, shift: float) -> tuple[Ints, Ints, Floats]:

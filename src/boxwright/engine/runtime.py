@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import GRAPH
+from boxwright.engine import cache
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
 
@@ -20,6 +22,7 @@ onnxruntime.disable_telemetry_events()  # for a program that imported it before 
 __all__ = ["Graph", "check_device", "onnxruntime"]
 
 DEVICES = ("auto", "cpu", "cuda")
+_WEIGHTS_APART = "session.optimized_model_external_initializers_file_name"
 _CUDA = "CUDAExecutionProvider"
 
 
@@ -40,8 +43,11 @@ def _providers(device: str) -> list[Any]:
 class Graph:
     """Safe to run from several threads at once. It is compiled anew for each thread count."""
 
-    def __init__(self, folder: Path, threads: int, device: str = "cpu") -> None:
+    def __init__(
+        self, folder: Path, threads: int, device: str = "cpu", cached: bool = False
+    ) -> None:
         self._providers = _providers(device)
+        self._cached = cached and len(self._providers) == 1
         self._folder, self._lock = folder, threading.Lock()
         self._sessions = {threads: self._compile(threads)}
         if device == "cuda" and _CUDA not in self._sessions[threads].get_providers():
@@ -55,17 +61,36 @@ class Graph:
         return dict(zip(self._outputs, self._sessions[threads].run(None, inputs), strict=True))
 
     def _compile(self, threads: int) -> onnxruntime.InferenceSession:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4  # failures are raised; do not print them as well
-        # Workers spin between a run's operators, but must not hold a core between runs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        if self._cached:
+            with suppress(Exception):  # whatever is wrong with the cache, the model can do without
+                return self._from_cache(threads)
         try:
             return onnxruntime.InferenceSession(
-                self._folder / GRAPH, options, providers=self._providers
+                self._folder / GRAPH, _options(threads), self._providers
             )
         except Exception as error:  # its errors share no narrower base class
             reason = " ".join(str(error).split())
             raise BoxwrightError(
                 f"{self._folder}: the model is incomplete or damaged: {reason}"
             ) from None
+
+    def _from_cache(self, threads: int) -> onnxruntime.InferenceSession:
+        entry = cache.entry_for(self._folder, onnxruntime.__version__)
+        if not entry.exists():
+            with cache.filling(entry) as staging:
+                options = _options(1)
+                options.optimized_model_filepath = str(staging / GRAPH)
+                options.add_session_config_entry(_WEIGHTS_APART, "weights.bin")
+                onnxruntime.InferenceSession(self._folder / GRAPH, options, self._providers)
+        options = _options(threads)
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        return onnxruntime.InferenceSession(entry / GRAPH, options, self._providers)
+
+
+def _options(threads: int) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # failures are raised; do not print them as well
+    # Workers spin between a run's operators, but must not hold a core between runs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options

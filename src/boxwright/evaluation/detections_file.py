@@ -30,7 +30,7 @@ def read_detections(
         raise BoxwrightError(f"{path}: no such detections file")
     found: dict[Sample, list[Entry]] = defaultdict(list)
     strangers = {}
-    for sample, name, detections in _entries(path, _Pictures(data, part), data):
+    for sample, name, detections in _entries(path, _Pictures(data, part), part):
         if sample is None:
             strangers[name] = True
         else:

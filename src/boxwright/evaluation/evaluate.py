@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from boxwright.core.classes import match_classes
-from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.files import StrPath
-from boxwright.data.checks import check_pictures, refuse_missing_pictures, warn_of
+from boxwright.data.checks import check_pictures, refuse_missing_pictures, warn_of, without_damaged
 from boxwright.data.dataset import Dataset, as_dataset
 from boxwright.detection.detector import Detector
 from boxwright.evaluation.coco_metrics import COCO_CAP, detection_cap
@@ -56,7 +56,11 @@ def _gather(
     if detector is not None:
         _compare_classes(detector.classes, data, "the model")
         refuse_missing_pictures(part)
-        return part, predict(detector, part, tile=tile), split
+        try:
+            return part, predict(detector, part, tile=tile), split
+        except PictureError:  # damaged past its header
+            part = without_damaged(part)
+            return part, predict(detector, part, tile=tile), split
     assert detections is not None
     found = read_detections(Path(detections), data, part)
     labels = sorted({label for _, _, labels in found for label in labels})

@@ -44,6 +44,8 @@ class DeepBox(Network):
         regions = as_regions([_with_context(own, spec.context) for own in boxes])
         if spec.warp:
             images = roi_align(images, regions, spec.warp, 1, 2, aligned=True)
+            if self.training:
+                images = images.contiguous(memory_format=torch.channels_last)
             whole = torch.tensor([0.0, 0, 0, spec.warp, spec.warp]).to(regions)
             regions = whole + functional.pad(torch.ones_like(regions[:, :1]).cumsum(0) - 1, (0, 4))
         maps, _, canvas = self.features(images)

@@ -35,4 +35,4 @@ class Reranker(Proposer):
 
     def save(self, folder: Path) -> None:
         self._inner.save(folder / INNER)
-        copy_model(self.folder, folder)
+        copy_model(self._model.folder, folder)

@@ -1,13 +1,13 @@
 """A file of proposals as a proposer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from boxwright.core.boxes import Floats, area, clip
 from boxwright.core.detections import Detections
-from boxwright.core.errors import BoxwrightError, PictureError
+from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.images import Picture, read_size
 from boxwright.core.records import ByPictureName, parse_record
 from boxwright.proposals.proposer import Proposer, proposals
@@ -37,6 +37,10 @@ class FileProposer(Proposer):
         order = np.argsort(-rows[:, 4], kind="stable")
         order = order[area(boxes[order]) > 0][:top]
         return proposals(boxes[order], rows[order, 4], size, name)
+
+    def check(self, names: Iterable[str]) -> None:
+        if missing := [name for name in names if self._pictures.get(name) is None]:
+            raise BoxwrightError(f"{self._path}: has no proposals for {some(missing, 3)}")
 
 
 def matlab_files(path: Path) -> list[Path]:

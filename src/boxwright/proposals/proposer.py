@@ -23,6 +23,8 @@ class Proposer:
     """Yields scored boxes of no class, best first. Get one from `boxwright.load_proposer`."""
 
     threads = 1
+    folder: Path | None = None
+    """Its model's, if it has one."""
 
     def __call__(self, picture: Picture, *, top: int = DEFAULT_TOP) -> Detections:
         return self._work(top)(picture, self.threads)
@@ -35,6 +37,9 @@ class Proposer:
     def propose(self, picture: Picture, name: str | None, top: int, threads: int) -> Detections:
         """`name` is the picture's path, which a caller that has decoded it still knows."""
         raise NotImplementedError
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse now if it would have nothing for one of these pictures."""
 
     def save(self, folder: Path) -> None:
         """Copy all that it needs to `folder`, if it can run on pictures that it has not seen."""

@@ -12,6 +12,7 @@ from boxwright.proposals.proposer import Proposer, proposals
 class RpnProposer(Proposer):
     def __init__(self, folder: Path, threads: int) -> None:
         self._model, self.threads = CompiledModel(folder, threads), threads
+        self.folder = folder
 
     def propose(self, picture: Picture, name: str | None, top: int, threads: int) -> Detections:
         pixels = read_pixels(picture)

@@ -23,7 +23,7 @@ class Budget:
     def __init__(
         self, state: RunState, steps_per_epoch: float, started: float, val_share: float = 0.2
     ) -> None:
-        """`val_share` is the number of validation pictures for each training picture."""
+        """`val_share` is the size of a validation beside that of an epoch."""
         self._state = state
         self._origin = started - state.seconds
         self._steps = state.epochs and math.ceil(state.epochs * steps_per_epoch)

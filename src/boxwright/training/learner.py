@@ -75,7 +75,7 @@ class Learner:
         if not math.isfinite(norm):
             raise BoxwrightError(
                 f"the loss is not finite at step {step}, on {some(batch.paths, 8)}; "
-                "if their labels are sound, lower training.learning_rate in a spec file"
+                "if their labels are sound, begin again with a lower training.learning_rate"
             )
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:

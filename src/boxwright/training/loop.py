@@ -55,6 +55,8 @@ def fit(
 
             plans = team.gather((state.progress, budget.validation_due(), interrupted.is_set()))
             (state.progress, due, _), stopping = plans[0], any(plan[2] for plan in plans)
+            if stopping and team.leads and not due:  # first, in case patience runs out
+                folder.save(state, learner.state())
             if due or (stopping and state.minutes):
                 with budget.validating():
                     _record(*validator.validate(learner.average), epoch, budget, state)

@@ -31,7 +31,7 @@ from boxwright.training.loop import fit
 from boxwright.training.partition import partition
 from boxwright.training.request import Request
 from boxwright.training.run_folder import RunFolder
-from boxwright.training.start import begin, check_same_run
+from boxwright.training.start import begin, check_same_run, fingerprint
 from boxwright.training.team import Team, join_team
 from boxwright.training.tiles import cut_into_tiles
 from boxwright.training.validation import Validator
@@ -68,13 +68,23 @@ def _train(
     team: Team,
 ) -> None:
     saved = team.agree(folder.load() if request.resume else None)
-    if saved is None and not request.overwrite:
-        folder.refuse_if_used()
+    used = team.gather(saved is None and not request.overwrite and RunFolder(request.out).is_used())
+    if any(used):
+        raise BoxwrightError(
+            f"{request.out}: already holds a model; choose another --out, "
+            "or pass --resume to carry on or --overwrite to replace it"
+        )
     whole, val = partition(data, val, saved[0].seed if saved else request.seed or 0)
+    labels = fingerprint(whole, val)
+    if len(set(team.gather(labels))) > 1:
+        raise BoxwrightError("the processes of this run see different pictures or labels")
     start = None if saved else request.start()
+    for source in (start.parent, proposer and proposer.folder) if start else ():
+        if source and source.resolve().is_relative_to(request.out.resolve()):
+            raise BoxwrightError(f"{source}: the run needs this model, so choose another --out")
     if saved:
         state = saved[0]
-        check_same_run(request, state, whole)
+        check_same_run(request, state, labels)
         folder.promote()
         if state.progress >= 1:
             log.info("The run in %s is finished; to go further, pass it as --model", folder.path)
@@ -86,13 +96,17 @@ def _train(
         if any(all(sample.crowd.all() for sample in part) for part in (data, val)):
             raise BoxwrightError(f"no object fits a tile of {tile} pixels; raise --tile")
     if start:
-        state, network = begin(request, start, whole, data)
+        state, network = begin(request, start, whole, data, labels)
+        if team.size > 1:
+            network.load_state_dict(team.agree(network.state_dict()))
     else:
         network = build_network(state.info.spec, len(data.classes))
 
     spec = state.info.spec
     if proposer is not None and not isinstance(spec, TakesProposals):
         raise BoxwrightError("only a Fast R-CNN or a DeepBox takes --proposals")
+    if proposer is not None:
+        proposer.check(str(sample.path) for part in (data, val) for sample in part)
     graph = export_graph(network, spec)
     learner = Learner(network, spec, team)
     if saved:
@@ -117,13 +131,15 @@ def _train(
         state.info.provenance["start"],
     )
     batches = Batches(data, spec, state.seed, proposer, team.rank, team.size)
-    budget = Budget(state, batches.per_epoch, started, len(val) / len(data))
+    # A network that runs on each crop validates on far more of them than it trains on.
+    crops = spec.proposals / spec.loss.samples if isinstance(spec, DeepBoxSpec) and spec.warp else 1
+    budget = Budget(state, batches.per_epoch, started, crops * len(val) / len(data))
     validator = Validator(val, graph, proposer, folder, state, team)
     budget.closing_seconds = validator.fit_to_budget(network)
     fit(learner, batches, validator, budget, folder, state, team)
     if team.leads and not isinstance(spec, DeepBoxSpec):
         found = validator.best_predictions or predict(
-            Detector(folder.path, proposer=proposer), validator.data, tile=0
+            Detector(folder.path, None, proposer, "cpu"), validator.data, tile=0
         )
         write_report(folder.report, validator.data, found, "val", state.history)
     folder.drop_scratch()

@@ -4,7 +4,7 @@ model.json, model.onnx, weights.safetensors   the best model so far
 metrics.jsonl                                 one line per validation
 report.html                                   its errors, and the learning curves
 proposer/                                     a cascade's first step
-checkpoint/                                   the latest model, and the state to resume from
+checkpoint/                                   the last model validated, and the state to resume from
 """
 
 import logging
@@ -47,7 +47,9 @@ class RunState(msgspec.Struct, kw_only=True):
     minutes: float | None
     epochs: int | None
     fingerprint: str
-    """Of the training pictures and labels."""
+    """Of the training and validation pictures and labels."""
+    asked: dict[str, str] = {}
+    """The options that chose the model, as they were given."""
     validation_pictures: int | None = None
     step: int = 0
     progress: float = 0.0
@@ -81,12 +83,8 @@ class RunFolder:
                 remove_partial_files(folder)
             yield
 
-    def refuse_if_used(self) -> None:
-        if any(path.exists() for path in self._files()):
-            raise BoxwrightError(
-                f"{self.path}: already holds a model; choose another --out, "
-                "or pass --resume to carry on or --overwrite to replace it"
-            )
+    def is_used(self) -> bool:
+        return any(path.exists() for path in self._files())
 
     def clear(self) -> None:
         """Remove what an earlier run wrote, and nothing else."""
@@ -117,6 +115,8 @@ class RunFolder:
         old = read_info(self.path) if (self.path / INFO).is_file() else None
         if old and "provisional" not in old.provenance:
             main = next(iter(new.metrics))
+            if main not in old.metrics:
+                raise BoxwrightError(f"{self.path}: holds another model than the run's")
             ranks = [(m.metrics[main], m.provenance["steps"]) for m in (old, new)]
             if "provisional" in new.provenance or ranks[1] <= ranks[0]:
                 return False

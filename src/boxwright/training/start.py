@@ -1,12 +1,14 @@
 """The state and the network that a run begins with, new or resumed."""
 
 import hashlib
+from pathlib import Path
 
 import torch
 
 from boxwright.core import __version__
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import ModelInfo
+from boxwright.core.presets import DEFAULT
 from boxwright.core.specs import DeepBoxSpec
 from boxwright.data.dataset import Dataset
 from boxwright.networks.build import build_network, inherit
@@ -17,7 +19,9 @@ from boxwright.training.request import DEFAULT_MINUTES, Request, Start
 from boxwright.training.run_folder import RunState
 
 
-def begin(request: Request, start: Start, data: Dataset, seen: Dataset) -> tuple[RunState, Network]:
+def begin(
+    request: Request, start: Start, data: Dataset, seen: Dataset, labels: str
+) -> tuple[RunState, Network]:
     """`seen` is `data` as the network sees it, which is in tiles if those were asked for."""
     spec, seed = fitted_to(seen, start.spec, start.may_resize), request.seed or 0
     torch.manual_seed(seed)
@@ -37,14 +41,15 @@ def begin(request: Request, start: Start, data: Dataset, seen: Dataset) -> tuple
         seed=seed,
         minutes=None if request.epochs else request.minutes or DEFAULT_MINUTES,
         epochs=request.epochs,
-        fingerprint=_fingerprint(data),
+        fingerprint=labels,
+        asked=_asked(request),
     )
     return state, network
 
 
-def check_same_run(request: Request, state: RunState, data: Dataset) -> None:
+def check_same_run(request: Request, state: RunState, labels: str) -> None:
     """Settings may be repeated with --resume, but not changed."""
-    if _fingerprint(data) != state.fingerprint:
+    if labels != state.fingerprint:
         raise BoxwrightError(
             f"the run in {request.out} began with other pictures or labels; "
             "to learn from new data, pass that folder as --model with a new --out"
@@ -58,6 +63,11 @@ def check_same_run(request: Request, state: RunState, data: Dataset) -> None:
         "--tile": request.tile not in (None, state.info.tile or 0),
         "--no-flip": not request.flip and spec.training.augment.flip,
     }
+    changed |= {
+        option: given != state.asked.get(option)
+        for option, given in _asked(request).items()
+        if request.model or option != "--model"
+    }
     if options := [option for option, differs in changed.items() if differs]:
         raise BoxwrightError(
             f"the run in {request.out} began with another {', '.join(options)}; resume without "
@@ -65,9 +75,17 @@ def check_same_run(request: Request, state: RunState, data: Dataset) -> None:
         )
 
 
-def _fingerprint(data: Dataset) -> str:
-    digest = hashlib.sha256(repr(data.classes).encode())
-    for sample in data:
+def _asked(request: Request) -> dict[str, str]:
+    """Paths go by their last part, and a spec file by its content too."""
+    asked = {"--model": Path(request.model or DEFAULT).name}
+    if request.model and Path(request.model).is_file():
+        asked["--model"] += hashlib.sha256(Path(request.model).read_bytes()).hexdigest()
+    return asked | ({"--weights": Path(request.weights).name} if request.weights else {})
+
+
+def fingerprint(data: Dataset, val: Dataset) -> str:
+    digest = hashlib.sha256(repr((data.classes, len(val))).encode())
+    for sample in (*data, *val):
         digest.update(ascii(sample.path.name).encode())
         digest.update(sample.boxes.tobytes() + sample.classes.tobytes())
     return digest.hexdigest()

@@ -65,6 +65,10 @@ def join_team(device: str) -> Iterator[Team]:
         chosen = torch.device(
             "cuda", int(os.environ.get("LOCAL_RANK", torch.cuda.current_device()))
         )
+        if chosen.index >= torch.cuda.device_count():
+            raise BoxwrightError(
+                "there are more processes than GPUs; start fewer, or pass --device cpu"
+            )
         torch.cuda.set_device(chosen)
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Team(chosen)

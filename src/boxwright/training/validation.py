@@ -11,7 +11,7 @@ from boxwright.core.errors import PictureError
 from boxwright.core.model_folder import write_model
 from boxwright.core.parallel import cores
 from boxwright.core.specs import DeepBoxSpec
-from boxwright.data.checks import check_pictures, warn_of
+from boxwright.data.checks import without_damaged
 from boxwright.data.dataset import Dataset
 from boxwright.detection.detector import Detector
 from boxwright.evaluation.coco_metrics import detection_cap
@@ -89,9 +89,7 @@ class Validator:
         try:
             metrics, threshold, predictions = self._score()
         except PictureError:  # damaged past its header; no reason to lose the run
-            sound = check_pictures(self.data, decode=True)
-            warn_of(sound.problems[len(self.data.problems) :])
-            self.data = sound
+            self.data = without_damaged(self.data)
             metrics, threshold, predictions = self._score()
         facts = {"steps": state.step, "validation_pictures": len(self.data)}
         info = msgspec.structs.replace(
@@ -110,7 +108,9 @@ class Validator:
     def _latest(self) -> Detector | Proposer:
         if isinstance(self._state.info.spec, DeepBoxSpec):
             return open_proposer(self._folder.latest, self._threads, inner=self._proposer)
-        return Detector(self._folder.latest, self._threads, self._proposer)
+        alone_on_gpu = self._team.device.type == "cuda" and self._team.size == 1
+        device = "auto" if alone_on_gpu else "cpu"
+        return Detector(self._folder.latest, self._threads, self._proposer, device)
 
     def _score(self) -> tuple[dict[str, float], float | None, list[Prediction] | None]:
         """The figures, of which the first decides what is best; a threshold; the detections."""

@@ -12,7 +12,7 @@ from boxwright.core.boxes import from_xywh, to_xywh
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import read_bytes
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, mentions
+from boxwright.data.formats.source import Source, looks_like
 from boxwright.data.formats.target import Target, plain
 
 Id = int | str
@@ -34,8 +34,8 @@ class Annotation(msgspec.Struct, gc=False):
     category_id: Id
     bbox: tuple[float, float, float, float]
     area: float | None = None
-    iscrowd: bool | None = None
-    difficult: bool | None = None
+    iscrowd: bool | float | None = None
+    difficult: bool | float | None = None
     score: float | None = None
 
 
@@ -62,7 +62,7 @@ def label_files(source: Source) -> list[Path]:
     return [
         path
         for path in files
-        if mentions(path, b'"images"') and mentions(path, b'"annotations"', b'"categories"')
+        if looks_like(path, b'"images"') and looks_like(path, b'"annotations"', b'"categories"')
     ]
 
 
@@ -74,15 +74,14 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             document = msgspec.json.decode(content, type=Document, strict=False)
         except _UNREADABLE as error:
             raise BoxwrightError(f"{path}: not valid COCO JSON: {error}") from None
-        first = _decode(document.annotations[:1], 0, path)
-        if len(files) > 1 and first and first[0].score is not None:
+        if len(files) > 1 and any(b'"score"' in bytes(item) for item in document.annotations[:1]):
             into.report(path, "holds scores, so detections and not labels; left out")
             continue
-        labels = _add_classes(document, path, into)
+        labels = _add_classes(document, path, source.split_of_file(path), into)
         pictures = _add_pictures(document, path, source, into)
         for start in range(0, len(document.annotations), _CHUNK):
-            notes = _decode(document.annotations[start : start + _CHUNK], start, path)
-            _add_boxes(notes, start, pictures, labels, path, into)
+            notes = _decode(document.annotations[start : start + _CHUNK], start, path, into)
+            _add_boxes(notes, pictures, labels, path, into)
         parents |= {str(c.supercategory) for c in document.categories if c.supercategory != c.name}
     into.drop_if_unused(parents)  # Roboflow lists the project as a class, and parent of the others
 
@@ -97,13 +96,18 @@ def _either_way(by_id: Mapping[Id, int]) -> dict[Id, int]:
     return {**others, **by_id}
 
 
-def _add_classes(document: Document, path: Path, into: Collector) -> dict[Id, int]:
+def _add_classes(
+    document: Document, path: Path, split: str | None, into: Collector
+) -> dict[Id, int]:
     names: dict[Id, str] = {}
     for category in document.categories:
+        if not category.name.strip():
+            raise BoxwrightError(f"{path}: category id {category.id} has no name")
         if names.setdefault(category.id, category.name) != category.name:
             raise BoxwrightError(f"{path}: category id {category.id} is given two names")
     into.declare(names.values())
     into.class_ids |= names
+    into.split_class_ids[split or ""] = dict(names)
     return _either_way({key: into.classes[name] for key, name in names.items()})
 
 
@@ -121,25 +125,28 @@ def _add_pictures(document: Document, path: Path, source: Source, into: Collecto
         if image.file_name not in by_file:
             picture = source.pictures.locate(image.file_name, path, split)
             size = (image.width or 0, image.height or 0)
-            by_file[image.file_name] = into.add_picture(picture, size, path, split, image.id)
+            by_file[image.file_name] = into.add_picture(
+                picture, size, path, split, image.id, image.file_name
+            )
         if (index := by_file[image.file_name]) is not None:
             pictures[image.id] = index
     return _either_way(pictures)
 
 
-def _decode(raw: Sequence[msgspec.Raw], start: int, path: Path) -> list[Annotation]:
+def _decode(
+    raw: Sequence[msgspec.Raw], start: int, path: Path, into: Collector
+) -> list[Annotation]:
     notes = []
-    try:
-        for item in raw:
+    for index, item in enumerate(raw, start):
+        try:
             notes.append(ANNOTATION.decode(item))
-    except _UNREADABLE as error:
-        raise BoxwrightError(f"{path}: annotation {start + len(notes)}: {error}") from None
+        except _UNREADABLE as error:
+            into.report(path, f"annotation {index}: {error}; left out")
     return notes
 
 
 def _add_boxes(
     notes: list[Annotation],
-    start: int,
     pictures: dict[Id, int],
     labels: dict[Id, int],
     path: Path,
@@ -154,12 +161,13 @@ def _add_boxes(
     rows[:, 7] = [note.difficult or 0.0 for note in notes]
     rows[:, 8] = [note.iscrowd or 0.0 for note in notes]
     for index in np.flatnonzero((rows[:, :2] < 0).any(axis=1)):
-        note, place = notes[index], f"{path}: annotation {start + index}"
+        note = notes[index]
         if rows[index, 0] >= 0:
             raise BoxwrightError(
-                f"{place} has category {note.category_id!r}, which is not among the file's"
+                f"{path}: a box of image {note.image_id!r} has the category "
+                f"{note.category_id!r}, which is not among the file's"
             )
-        into.report(place, f"has the unknown image {note.image_id!r}; left out")
+        into.report(path, f"a box has the unknown image {note.image_id!r}; left out")
     into.add_rows(rows[rows[:, 0] >= 0])
 
 

@@ -5,7 +5,6 @@ A row with a picture and nothing else marks a negative.
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import read_lines, read_text
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, start_of
+from boxwright.data.formats.source import Source, number, start_of
 from boxwright.data.formats.target import Target, plain
 from boxwright.data.splits import split_named
 
@@ -49,7 +48,7 @@ class _Row(NamedTuple):
 
 def label_files(source: Source) -> list[Path]:
     def names_corners(path: Path) -> bool:
-        return bool(re.search(rb"x[_ -]?min|x1", start_of(path), re.I))
+        return bool(re.search(rb"(?<![a-z0-9])(x[_ -]?min|x1)(?![a-z0-9])", start_of(path), re.I))
 
     return list(filter(names_corners, source.ending(".csv", ".tsv")))
 
@@ -60,7 +59,7 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
     descriptions = _descriptions(source)
     for path in sorted(files, key=lambda path: splits[path] is None):
         rows = list(_rows(path))
-        shares = all(abs(value) <= _MOST_SHARE for row in rows for value in row.box or ())
+        shares = not any(abs(value) > _MOST_SHARE for row in rows for value in row.box or ())
         by_picture: dict[tuple[str, str | None], list[_Row]] = {}
         for row in rows:
             split = split_named(row.cells.get("split", "")) or splits[path]
@@ -94,7 +93,11 @@ def _add(
             f"{path}, line {rows[0].line}: {Path(picture).name} is given several sizes; "
             "width and height are the picture's, not a box's"
         )
-    if (index := into.add_picture(picture, sizes.pop() if sizes else None, path, split)) is None:
+    if (
+        index := into.add_picture(
+            picture, sizes.pop() if sizes else None, path, split, written=rows[0].cells["picture"]
+        )
+    ) is None:
         return
     across, down = into.size(index) if shares else (1, 1)
     for _, cells, box, _ in rows:
@@ -132,6 +135,8 @@ def _header(text: str, path: Path) -> tuple[str, int, list[str]]:
         reader = csv.reader(io.StringIO(text[:20_000]), delimiter=delimiter, skipinitialspace=True)
         for count, fields in enumerate(islice(reader, _TITLE_ROWS), start=1):
             if _columns(fields).keys() >= {"picture", "class", *_CORNERS}:
+                if "x3" in (field.strip().lower() for field in fields):
+                    raise BoxwrightError(f"{path}: has four corners for each box, not xmin to ymax")
                 return delimiter, count, fields
     raise BoxwrightError(
         f"{path}: no row names the columns filename, class, xmin, ymin, xmax and ymax"
@@ -149,17 +154,11 @@ def _columns(header: list[str]) -> dict[str, int]:
 
 
 def _row(cells: dict[str, str], line: int, delimiter: str, place: str) -> _Row:
-    def number(column: str) -> float:
+    def value(column: str) -> float:
         text = cells[column]
         if delimiter == "," and re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise BoxwrightError(f"{place}: the comma in {text} may mark thousands or decimals")
-        try:
-            value = float(text.replace(",", "."))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise BoxwrightError(f"{place}: {column} should be a number, not {text!r}")
-        return value
+        return number(text)
 
     # Spreadsheets would run a name such as =1+1, so writers put an apostrophe before it.
     cells |= {key: re.sub(r"^'(?='*[=+@-])", "", cells[key]) for key in ("picture", "class")}
@@ -169,11 +168,11 @@ def _row(cells: dict[str, str], line: int, delimiter: str, place: str) -> _Row:
             raise BoxwrightError(f"{place}: names no {column}")
     size = None
     if cells.get("width") and cells.get("height"):
-        width, height = number("width"), number("height")
+        width, height = value("width"), value("height")
         if not (width.is_integer() and height.is_integer()):
             raise BoxwrightError(f"{place}: a picture cannot be {width:g}×{height:g} pixels")
         size = (int(width), int(height)) if min(width, height) > 0 else None
-    return _Row(line, cells, tuple(map(number, _CORNERS)) if has_box else None, size)
+    return _Row(line, cells, tuple(map(value, _CORNERS)) if has_box else None, size)
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:

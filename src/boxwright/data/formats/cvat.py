@@ -25,7 +25,11 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             name = image.get("name", "")
             split = split_named(image.get("subset", "")) or source.split_of_file(path)
             size = number(image.get("width")), number(image.get("height"))
-            index = into.add_picture(source.pictures.locate(name, path, split), size, path, split)
+            picture = source.pictures.find(
+                f"{image.get('subset', '')}/{name}".lstrip("/"), path, split
+            )
+            picture = picture or source.pictures.locate(name, path, split)
+            index = into.add_picture(picture, size, path, split, written=name)
             for shape in image if index is not None else ():
                 if (box := _box(shape)) and index is not None:
                     flags = {(a.get("name"), (a.text or "").lower()) for a in shape}

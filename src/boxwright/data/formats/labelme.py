@@ -9,11 +9,13 @@ import msgspec
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import MAX_SMALL_BYTES, read_bytes
+from boxwright.core.images import SUFFIXES
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, mentions
+from boxwright.data.formats.source import Source, looks_like
 from boxwright.data.formats.target import Target, plain
 
 LOSES = ("empty classes", "areas")
+_NOT_CLASSES = ("__ignore__", "_background_")
 _NO_AREA = ("point", "points", "line", "linestrip")
 
 
@@ -36,7 +38,7 @@ class Document(msgspec.Struct, rename="camel", kw_only=True):
 
 
 def label_files(source: Source) -> list[Path]:
-    return [path for path in source.ending(".json") if mentions(path, b'"shapes"')]
+    return [path for path in source.ending(".json") if looks_like(path, b'"shapes"')]
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
@@ -53,13 +55,24 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         size = (document.image_width or 0, document.image_height or 0)
         if (index := into.add_picture(picture, size, path, split)) is None:
             continue
-        for number, shape in enumerate(document.shapes, start=1):
+        for number, shape in enumerate(_instances(document.shapes), start=1):
             if shape.shape_type in _NO_AREA or len(shape.points) < 2:
                 into.report(path, f"shape {number}, a {shape.shape_type}, has no area; left out")
                 continue
             difficult, crowd = (bool((shape.flags or {}).get(f)) for f in ("difficult", "crowd"))
             into.add_box(index, shape.label, _box(shape), difficult=difficult, crowd=crowd)
     into.sort_classes()
+    into.report_unlabelled(source.root, source.ending(*SUFFIXES))
+
+
+def _instances(shapes: list[Shape]) -> list[Shape]:
+    """Polygons of one label and group are the visible pieces of one object."""
+    objects: dict[object, Shape] = {}
+    for number, shape in enumerate(shapes):
+        grouped = shape.group_id is not None and shape.shape_type in ("polygon", None)
+        whole = objects.setdefault((shape.label, shape.group_id) if grouped else number, shape)
+        whole.points += [] if whole is shape else shape.points
+    return [shape for shape in objects.values() if shape.label not in _NOT_CLASSES]
 
 
 def _box(shape: Shape) -> tuple[float, float, float, float]:

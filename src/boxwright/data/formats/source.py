@@ -1,6 +1,5 @@
 """What a reader is given: the path that the user named, and the files under it."""
 
-import mmap
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
@@ -8,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import MAX_LABEL_BYTES, check_size
+from boxwright.core.files import MAX_LABEL_BYTES, check_size, mentions
 from boxwright.data.pictures import PictureFinder
 from boxwright.data.splits import split_named, split_of
 
@@ -41,16 +40,10 @@ def start_of(path: Path, count: int = 4096) -> bytes:
         return file.read(count).replace(b"\0", b"")
 
 
-def mentions(path: Path, *words: bytes) -> bool:
+def looks_like(path: Path, *words: bytes) -> bool:
     """Whether any is in the file. Nothing is parsed, so a damaged file is read and named."""
     check_size(path, MAX_LABEL_BYTES)
-    if any(word in start_of(path) for word in words):
-        return True
-    with path.open("rb") as file:
-        if path.stat().st_size == 0:
-            return False
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return any(content.find(word) >= 0 for word in words)
+    return mentions(path, *words)
 
 
 def read_xml(path: Path, most: int) -> Element:

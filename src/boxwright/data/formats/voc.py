@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import MAX_SMALL_BYTES, read_lines
 from boxwright.core.images import SUFFIXES, is_picture
 from boxwright.data.collector import Collector
@@ -30,7 +30,6 @@ def label_files(source: Source) -> list[Path]:
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
     listed = _read_lists(source)
-    labelled = set()
     for path in files:
         root = read_xml(path, MAX_SMALL_BYTES)
         for element in root.iter():
@@ -44,7 +43,6 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         own = path.stem + (PureWindowsPath(written).suffix or ".jpg")
         picture = source.pictures.find(own, path, split)
         picture = picture or source.pictures.locate(written, path, split)
-        labelled.add(picture)
         size = number(root.findtext("size/width")), number(root.findtext("size/height"))
         if (index := into.add_picture(picture, size, path, split)) is None:
             continue
@@ -55,8 +53,7 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             into.add_box(index, name, (x1, y1, x2, y2), difficult=difficult)
 
     into.sort_classes()
-    if unlabelled := [p.name for p in source.ending(*SUFFIXES) if str(p) not in labelled]:
-        into.report(source.root, f"no XML file labels {some(unlabelled)}; left out")
+    into.report_unlabelled(source.root, source.ending(*SUFFIXES))
 
 
 def _read_lists(source: Source) -> dict[Path, dict[str, str | None]]:
@@ -73,12 +70,14 @@ def _read_lists(source: Source) -> dict[Path, dict[str, str | None]]:
         for line in read_lines(path):
             entry = PureWindowsPath(line)
             stem = entry.stem if is_picture(Path(line)) or entry.suffix == ".xml" else entry.name
-            listed.setdefault(home, {})[stem] = split_named(path.stem)
+            for key in (stem, f"{entry.parent.name}/{stem}"):
+                listed.setdefault(home, {})[key] = split_named(path.stem)
     return listed
 
 
 def _listed_split(listed: dict[Path, dict[str, str | None]], path: Path) -> str | None:
-    return next((listed[home].get(path.stem) for home in path.parents if home in listed), None)
+    own = next((listed[home] for home in path.parents if home in listed), {})
+    return own.get(f"{path.parent.name}/{path.stem}") or own.get(path.stem)
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:

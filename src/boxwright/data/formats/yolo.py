@@ -15,38 +15,44 @@ from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import MAX_SMALL_BYTES, read_lines, read_text, walk, walk_names
 from boxwright.core.images import is_picture
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, mentions, start_of
+from boxwright.data.formats.source import Source, looks_like, start_of
 from boxwright.data.formats.target import Target
 from boxwright.data.splits import split_named
 
 LOSES = ("difficult flags", "crowd flags", "areas", "pictures in no split")
 _MAX_YAML_BYTES = 2 << 20
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")
+_NAMES = re.compile(rb"(^|[^\w-])names\W?\s*[:=]", re.M)
 _ROW = re.compile(rb"\W*\d+(\.0*)?([ \t,;]+-?[\d.][\d.eE+-]*){4,}[\s,;]*(#.*)?")
 
 
 def label_files(source: Source) -> list[Path]:
-    """The YAML files that describe the set, or else its label files."""
-    configs = [path for path in source.ending(".yaml", ".yml") if mentions(path, b"names")]
-    if configs:
+    """The files that describe the set, or else its label files."""
+    described = source.ending(".yaml", ".yml", ".data")
+    if configs := [
+        path
+        for path in described
+        if looks_like(path, b"names") and _NAMES.search(start_of(path, 1 << 16))
+    ]:
         return configs
     texts = [path for path in source.ending(".txt") if path.name.lower() not in _NAME_LISTS]
     return texts if any(map(_has_rows, texts)) else []
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
+    config: dict[str, Any] = {}
     if files[0].suffix.lower() == ".txt":
         names, pairs = _listed_names(source), _pair_by_name(source, files, into)
     else:
         path = _only_config(files)
-        config = _read_config(path)
+        config = _read_darknet(path) if path.suffix.lower() == ".data" else _read_config(path)
         names, pairs = _config_names(config, path), _pair_by_config(source, config, path, into)
     into.declare(names.values())
     into.class_ids.update(names.items())
     for picture, label_file, split in pairs:
         index = into.add_picture(str(picture), None, label_file or source.root, split)
         if label_file and index is not None:
-            _add_boxes(label_file, index, into.size(index), names, into)
+            _add_boxes(label_file, index, into.size(index), names, "kpt_shape" in config, into)
 
 
 def _has_rows(path: Path) -> bool:
@@ -54,7 +60,12 @@ def _has_rows(path: Path) -> bool:
 
 
 def _add_boxes(
-    path: Path, picture: int, size: tuple[int, int], names: dict[int, str], into: Collector
+    path: Path,
+    picture: int,
+    size: tuple[int, int],
+    names: dict[int, str],
+    pose: bool,
+    into: Collector,
 ) -> None:
     for number, line in enumerate(read_text(path, MAX_SMALL_BYTES).splitlines(), start=1):
         line = line.partition("#")[0].strip()
@@ -67,16 +78,19 @@ def _add_boxes(
         try:
             label, *values = map(float, fields)
         except ValueError:
-            raise BoxwrightError(f"{place}: expected numbers, found {line[:60]!r}") from None
-        if len(values) == 4:
-            x, y, width, height = values
+            into.report(place, f"expected numbers, found {line[:60]!r}; left out")
+            continue
+        if len(values) == 4 or (pose and len(values) > 4):  # keypoints follow a box
+            x, y, width, height = values[:4]
             box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
         elif len(values) >= 6 and len(values) % 2 == 0:
             box = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
         else:
-            raise BoxwrightError(
-                f"{place}: expected a class and 4 numbers or a polygon, found {len(fields)} fields"
+            into.report(
+                place,
+                f"expected a class and 4 numbers or a polygon, not {len(fields)} fields; left out",
             )
+            continue
         if min(map(abs, values[:4])) > 2:
             raise BoxwrightError(f"{place}: these look like pixels; YOLO wants shares from 0 to 1")
         if not label.is_integer() or label < 0 or (names and label not in names):
@@ -86,7 +100,7 @@ def _add_boxes(
 
 
 def _only_config(files: list[Path]) -> Path:
-    usual = [path for path in files if path.stem.lower() in ("data", "dataset")] or files
+    usual = [path for path in files if path.stem.lower() in ("data", "dataset", "obj")] or files
     if len(usual) > 1:
         raise BoxwrightError(f"several files describe a data set: {some(usual)}; name one of them")
     return usual[0]
@@ -103,6 +117,19 @@ def _read_config(path: Path) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise BoxwrightError(f"{path}: expected keys such as names, train and val")
     return {key.lower(): value for key, value in config.items()}
+
+
+def _read_darknet(path: Path) -> dict[str, Any]:
+    """Darknet's `obj.data`, whose paths start from wherever Darknet was run."""
+    pairs = (line.partition("=") for line in read_lines(path))
+    config: dict[str, Any] = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    for key in config.keys() & {"names", "train", "valid"}:
+        beside = path.with_name(PureWindowsPath(config[key]).name or path.name)
+        config[key] = beside.name if beside.is_file() else config[key]
+    names = _locate(config.get("names", ""), ".", path.parent)
+    if names is None or not names.is_file():
+        raise BoxwrightError(f"{path}: its file of names, {config.get('names')}, is not there")
+    return config | {"names": read_lines(names)}
 
 
 def _config_names(config: dict[str, Any], path: Path) -> dict[int, str]:
@@ -138,7 +165,9 @@ def _pair_by_name(source: Source, files: list[Path], into: Collector) -> Iterato
     labels: dict[Path, Path] = {}
     listed: dict[str | None, str | None] = {}
     for path in files:
-        if found := source.pictures.find(f"{path.stem}.jpg", path, source.split_by_folder(path)):
+        if found := source.pictures.find(
+            f"{path.stem}.jpg", path, source.split_by_folder(path), guessed=True
+        ):
             if labels.setdefault(picture := Path(found), path) != path:
                 raise BoxwrightError(f"both {labels[picture]} and {path} label {picture}; keep one")
         elif _has_rows(path):
@@ -193,6 +222,9 @@ def _pair_by_config(
         else:
             pictures = [Path(source.pictures.locate(n, place, split)) for n in read_lines(place)]
         labels = [_label_file(picture) for picture in pictures]
+        if pictures and not any(labels) and not place.is_dir():  # the pictures lie elsewhere
+            nearby = {p.stem: p for p in walk(path.parent) if p.suffix.lower() == ".txt"}
+            labels = [nearby.get(picture.stem) for picture in pictures]
         if pictures and not any(labels):
             into.report(place, "none of these pictures has a label file; left out")
             continue

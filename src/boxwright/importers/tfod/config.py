@@ -57,6 +57,8 @@ def read_pipeline(path: Path) -> Pipeline:
     training = _training(settings)
     if kind == "ssd":
         training["frozen_norm"] = model.get("freeze_batchnorm", False)
+        if training.get("batch_size") == 1:
+            training["batch_size"] = 2  # the batch norm of a 1×1 map needs two pictures
     else:
         trainable = model.child("feature_extractor").get("batch_norm_trainable", False)
         training["frozen_norm"] = not trainable
@@ -97,7 +99,10 @@ def _training(settings: Message) -> dict[str, Any]:
     for name in _OPTIMIZERS.keys() & {item.name for item in optimizers.fields}:
         schedules = optimizers.child(name).child("learning_rate")
         for schedule in _PEAK_RATES.keys() & {item.name for item in schedules.fields}:
-            rate = bounded(schedules.child(schedule), _PEAK_RATES[schedule], 0.002, 1e-9, 10)
+            block = schedules.child(schedule)
+            steps = [step.peek("learning_rate", 0.002) for step in block.children("schedule")]
+            if (rate := max([block.get(_PEAK_RATES[schedule], 0.002), *steps])) <= 0:
+                continue
             changes |= {"optimizer": _OPTIMIZERS[name], "weight_decay": 0}
             changes |= {"learning_rate": rate, "extractor_learning_rate": rate}
     return changes

@@ -34,7 +34,13 @@ def convert(
     one_stage = isinstance(pipeline.spec, SsdSpec)
     clipping = {"clip_after_nms": not clip_before_nms}
     spec = override(
-        pipeline.spec, {"output": clipping} | ({} if one_stage else {"rpn": clipping}), config
+        pipeline.spec,
+        {
+            "output": clipping,
+            "training": {"augment": {"flip": pipeline.training["augment"]["flip"]}},
+        }
+        | ({} if one_stage else {"rpn": clipping}),
+        config,
     )
     network = build_network(spec, len(names))
     network.set_normalisation(*(_MOBILENET if one_stage else _RESNET))

@@ -7,6 +7,8 @@ from boxwright.core.errors import BoxwrightError, some
 from boxwright.data.tensorflow.label_map import find_label_map
 from boxwright.data.tensorflow.text import read_message
 
+_SAVED_MODEL = ("saved_model", "fingerprint", "keras_metadata")
+
 
 def is_tensorflow(path: Path) -> bool:
     """A folder, a config, a frozen graph, or a checkpoint by any of its names."""
@@ -16,7 +18,7 @@ def is_tensorflow(path: Path) -> bool:
 
 def find_weights(path: Path) -> Path:
     """A checkpoint's index, or a frozen graph. Of several checkpoints, the latest."""
-    if path.suffix.lower() == ".pb":
+    if path.suffix.lower() == ".pb" and path.stem not in _SAVED_MODEL:
         return path
     for index in (Path(f"{path}.index"), path.with_suffix(".index")):
         if not path.is_dir() and index.is_file():
@@ -25,11 +27,15 @@ def find_weights(path: Path) -> Path:
     for home in (folder, folder / "checkpoint"):
         if indexes := sorted(home.glob("*.index"), key=_step):
             return _latest_named(home) or indexes[-1]
-    graphs = [graph for graph in folder.glob("*.pb") if graph.name != "saved_model.pb"]
+    graphs = [graph for graph in folder.glob("*.pb") if graph.stem not in _SAVED_MODEL]
+    if not graphs:
+        raise BoxwrightError(
+            f"{folder}: holds no checkpoint and no frozen graph; a SavedModel is not read, "
+            "but the exporter leaves a checkpoint beside it"
+        )
     usual = [graph for graph in graphs if graph.name == "frozen_inference_graph.pb"] or graphs
     if len(usual) != 1:
-        found = f"several graphs ({some(usual)})" if usual else "no checkpoint and no frozen graph"
-        raise BoxwrightError(f"{folder}: holds {found}; name the one to import")
+        raise BoxwrightError(f"{folder}: holds several graphs ({some(usual)}); name one")
     return usual[0]
 
 

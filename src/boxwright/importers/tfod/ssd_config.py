@@ -58,6 +58,7 @@ def ssd_spec(model: Message) -> s.SsdSpec:
 
 def _features(features: Message, name: str) -> tuple[s.TfMobileNetSpec, s.NeckSpec]:
     features.skip("override_base_feature_extractor_hyperparams")  # they are the same, if supported
+    features.skip("batch_norm_trainable")  # in the zoo's older configs
     layer_settings(features, "conv_hyperparams", normalised=True)
     for flag in ("use_explicit_padding", "replace_preprocessor_with_placeholder", "use_hardswish"):
         only(features, flag, False)

@@ -6,8 +6,16 @@ import timm
 from torch import Tensor
 from torch.nn import functional
 
-from boxwright.core.specs import TimmSpec
+from boxwright.core.specs import ExtractorSpec, TimmSpec
 from boxwright.networks.extractors.base import Extractor, Weights, create_timm_model
+
+
+def has_fixed_size(spec: ExtractorSpec) -> bool:
+    """Whether it takes only the size that it was built for, as a ViT does."""
+    known = isinstance(spec, TimmSpec) and timm.models.get_pretrained_cfg(
+        spec.name.partition(".")[0]
+    )
+    return bool(known and known.fixed_input_size)
 
 
 class TimmExtractor(Extractor):
@@ -15,8 +23,7 @@ class TimmExtractor(Extractor):
 
     def __init__(self, spec: TimmSpec, size: tuple[int, int], weights: Weights) -> None:
         super().__init__()
-        known = timm.models.get_pretrained_cfg(spec.name.partition(".")[0])
-        options = {"img_size": size} if known and known.fixed_input_size else {}
+        options = {"img_size": size} if has_fixed_size(spec) else {}
         self.body = create_timm_model(spec.name, weights, features_only=True, **options)
         self.mean, self.std = self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"]
         self._channels_last = getattr(self.body, "output_fmt", None) == "NHWC"

@@ -25,7 +25,8 @@ class SamePad(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         rows, columns = features.shape[2:]
-        return functional.pad(features, (columns % 2, 1, rows % 2, 1))
+        # With the value spelt out, the runtime folds the padding into the next layer.
+        return functional.pad(features, (columns % 2, 1, rows % 2, 1), value=0.0)
 
 
 def lite_conv(
