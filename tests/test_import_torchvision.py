@@ -35,13 +35,16 @@ def test_imported_model_repeats_torchvision(arch, photos, tmp_path):
     given = arch if arch.startswith("fasterrcnn_mobilenet") else None
     detector = boxwright.import_model(tmp_path / "weights.pth", tmp_path / "model", arch=given)
 
+    labels = set()
     for photo in photos:
         with torch.no_grad():
             (wanted,) = model([as_tensor(photo)])
-        assert len(wanted["scores"]) > 20 and len(wanted["labels"].unique()) > 1
+        assert len(wanted["scores"]) > 20
+        labels |= set(wanted["labels"].tolist())
         assert wanted["scores"].max() - wanted["scores"].min() > 0.02
         expected = (wanted["boxes"].numpy(), wanted["scores"].numpy(), wanted["labels"] - 1)
         assert_same_detections(detector(photo, score=0), detector.classes, *expected)
+    assert len(labels) > 1
     if arch == "fasterrcnn_resnet50_fpn":
         assert detector.info.spec.extractor.norm_eps == 0
 

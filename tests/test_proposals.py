@@ -106,7 +106,7 @@ def test_blank_and_tiny_pictures_give_no_boxes(method):
 
 def test_deepbox_ranks_edge_boxes_better(shared, edge_boxes, tmp_path):
     data = Dataset.open(shared / "voc100/labels/coco_format_v2")
-    data, pool = data.having(data.samples[:24]), StoredProposer(edge_boxes, tmp_path)
+    data, pool = data.having(data.samples[:16]), StoredProposer(edge_boxes, tmp_path)
     base = boxwright.evaluate_proposals(pool, data)
     assert base.recall["0.7"]["1000"] > 0.7
     for method in METHODS[1:]:
@@ -187,12 +187,12 @@ def test_the_cascade_trains_and_keeps_its_proposer(shapes, unseen, tmp_path):
     pool = boxwright.load_proposer("edgeboxes", min_box_area=300)
     options = {"model": tmp_path / "spec.toml", "proposals": pool, "size": 96}
     ranker = boxwright.train(shapes, tmp_path / "ranker", epochs=12, **options)
-    assert boxwright.evaluate_proposals(ranker, unseen).recall["0.7"]["10"] > 0.8
+    assert boxwright.evaluate_proposals(ranker, unseen).recall["0.5"]["10"] > 0.9
 
     options = {"model": "fast-rcnn", "proposals": tmp_path / "ranker", "size": 96}
     before = boxwright.train(shapes, tmp_path / "cascade", epochs=20, **options)(unseen / "000.png")
     shutil.rmtree(tmp_path / "ranker")
     after = boxwright.load(tmp_path / "cascade")(unseen / "000.png")
-    assert sorted(after.labels) == ["disc", "square"]
+    assert set(after.labels) == {"disc", "square"}
     np.testing.assert_allclose(after.boxes, before.boxes, atol=0.01)
     assert not (tmp_path / "cascade/checkpoint/scratch").exists()

@@ -12,6 +12,7 @@ from boxwright.cli import output
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
 from boxwright.core.images import Picture, is_picture
+from boxwright.core.memory import keep_freed_memory
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.terminal import progress_bar
 from boxwright.detection.sources import drawing_paths, gather, is_video, save_drawing
@@ -45,6 +46,7 @@ def run_on_sources(
     videos = any(map(is_video, paths))
     if finish and videos:
         raise BoxwrightError("--labels is for pictures; save a video's frames first")
+    keep_freed_memory(32)
     stream([], None)  # refuses bad settings before any file is written
     results = _results(stream, paths, drawing_paths(found_files, draw) if draw else {}, fail)
 

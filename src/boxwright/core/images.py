@@ -201,7 +201,7 @@ def _from_deep_colour(content: bytes, image: Image.Image) -> Pixels:
     if image.mode != "RGBA":
         return pixels
     alpha = ImageOps.exif_transpose(image).getchannel("A")
-    return _from_array(np.dstack([pixels, alpha]))
+    return _from_array(np.dstack([pixels, np.asarray(alpha)]))
 
 
 def _from_image(image: Image.Image) -> Pixels:

@@ -145,7 +145,7 @@ class Collector:
         sound = rows[:, 1] >= 0
         for start in range(0, len(rows), _CHUNK):
             sound[start : start + _CHUNK] &= self._repair(rows[start : start + _CHUNK], sizes)
-        order = np.argsort(rows[:, 0], kind="stable")
+        order = np.argsort(rows[:, 0].astype(np.int64) * len(rows) + np.arange(len(rows)))  # stable
         rows = rows[order[sound[order]]]
         self._rows = array("d")
         boxes, classes = rows[:, 2:6].copy(), rows[:, 1].astype(np.int64)

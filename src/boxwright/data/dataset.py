@@ -1,7 +1,9 @@
 """The `Dataset`: labelled pictures with their classes and splits, whatever the format."""
 
+import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -69,9 +71,10 @@ class Dataset:
             )
         ((name, files),) = found.items()
         labels = Collector()
-        READERS[name].read(source, files, labels)
-        labels.settle_classes(Path(path), rename or {}, classes)
-        samples = labels.samples()
+        with _no_cycle_collection():
+            READERS[name].read(source, files, labels)
+            labels.settle_classes(Path(path), rename or {}, classes)
+            samples = labels.samples()
         if not samples:
             cause = f" ({labels.problems[0]})" if labels.problems else ""
             raise BoxwrightError(f"{path}: the data set has no pictures{cause}")
@@ -134,6 +137,18 @@ class Dataset:
 
 def as_dataset(data: "Dataset | StrPath") -> Dataset:
     return data if isinstance(data, Dataset) else Dataset.open(data)
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles, and Python would search them many times."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _source(path: Path, images: Path | None) -> Source:

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import walk_names
-from boxwright.core.images import SUFFIXES
+from boxwright.core.images import SUFFIXES, exists
 from boxwright.data.splits import split_named, split_of
 
 _FOLDERS = ("images", "jpegimages")
@@ -28,7 +28,8 @@ class PictureFinder:
         self, name: str, label_file: Path, split: str | None = None, *, guessed: bool = False
     ) -> str | None:
         """The picture called `name`, whose folders and extension may be stale, or `guessed`."""
-        if self._images is None and os.path.isabs(name) and os.path.isfile(name):  # noqa: PTH113, PTH117
+        absolute = name[:1] in "/\\" or name[1:2] == ":"
+        if absolute and self._images is None and exists(name):
             return name
         stem, _ = _stem(name)
         found = self._inside.get(stem) or ([] if self._images else self._nearby.get(stem, []))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from numpy._core import _multiarray_umath
+import numpy as np
 
 from boxwright.core.files import cache_home
 from boxwright.core.model_folder import GRAPH, WEIGHTS
@@ -21,7 +21,7 @@ def entry_for(model: Path, runtime: str) -> Path:
     """Compiled weights are laid out for one processor, so it is part of the key."""
     files = [(model / name).stat() for name in (GRAPH, WEIGHTS)]
     stamps = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in files]
-    processor = platform.machine(), _multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    processor = platform.machine(), np.show_config("dicts")["SIMD Extensions"]
     key = ascii((model.resolve(), stamps, runtime, processor))
     return cache_home() / "compiled" / hashlib.sha256(key.encode()).hexdigest()[:32]
 

@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.memory import keep_freed_memory
 
 log = logging.getLogger(__name__)
 
@@ -26,5 +27,6 @@ def listen(app: FastAPI, host: str, port: int) -> None:
     elif family == socket.AF_INET:  # or a web page could reach it under a name of its own
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", host, address])
     log.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    keep_freed_memory(32)
     config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
     uvicorn.Server(config).run([listener])

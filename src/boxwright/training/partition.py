@@ -19,7 +19,7 @@ _MOST_HELD_OUT = 300
 def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, Dataset]:
     """Training and validation pictures with the same classes. A test split is in neither."""
     data = without_leaks(data)
-    training = _training_part(data)
+    training = usable_pictures(_training_part(data))
     if val is not None:
         val = usable_pictures(val.split("val") if "val" in val.splits else val)
         held = set(val)
@@ -33,7 +33,6 @@ def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, D
             log.warning("Validating on the training pictures, which flatters the figures")
     elif "val" in data.splits and {"val"} < {sample.split for sample in data} - {"test"}:
         val = usable_pictures(data.split("val"))
-    training = usable_pictures(training)
     warn_of([*training.problems, *(val.problems if val else ())])
 
     if not any(map(_has_objects, training)):

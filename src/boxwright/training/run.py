@@ -1,8 +1,6 @@
 """Setting up a run, and seeing it through."""
 
-import ctypes
 import logging
-import platform
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ import torch
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import write_bytes
+from boxwright.core.memory import keep_freed_memory
 from boxwright.core.parallel import cores
 from boxwright.core.specs import DeepBoxSpec, ModelSpec, TakesProposals
 from boxwright.data.dataset import Dataset
@@ -42,7 +41,7 @@ log = logging.getLogger(__name__)
 def run(
     request: Request, data: Dataset, val: Dataset | None, proposer: Proposer | None, started: float
 ) -> None:
-    _keep_freed_memory()
+    keep_freed_memory(1024)
     torch.set_num_threads(min(torch.get_num_threads(), cores()))
     with (
         join_team(request.device) as team,
@@ -166,11 +165,3 @@ def _usual_proposer(spec: ModelSpec, parent: Path | None) -> Proposer:
     remembered = parent and remembered_proposer(parent, cores())
     default = "edgeboxes" if isinstance(spec, DeepBoxSpec) else DEFAULT_METHOD
     return remembered or load_proposer(default)
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns each large tensor to the system, and the next step faults it back in."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for setting in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(setting, 1 << 30)

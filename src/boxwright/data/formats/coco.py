@@ -2,13 +2,14 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from boxwright.core.boxes import from_xywh, to_xywh
+from boxwright.core.boxes import Ints, from_xywh, to_xywh
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import read_bytes
 from boxwright.data.collector import Collector
@@ -18,7 +19,8 @@ from boxwright.data.formats.target import Target, plain
 Id = int | str
 
 LOSES = ()
-_CHUNK = 20_000  # annotations decoded at a time, to bound memory
+_CHUNK = 4096  # annotations decoded at a time, to bound memory
+_SPENT = msgspec.Raw()
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -52,6 +54,7 @@ class Document(msgspec.Struct):
 
 
 ANNOTATION = msgspec.json.Decoder(Annotation, strict=False)
+_ANNOTATIONS = msgspec.json.Decoder(list[Annotation], strict=False)
 
 
 def label_files(source: Source) -> list[Path]:
@@ -81,24 +84,37 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         pictures = _add_pictures(document, path, source, into)
         for start in range(0, len(document.annotations), _CHUNK):
             notes = _decode(document.annotations[start : start + _CHUNK], start, path, into)
+            document.annotations[start : start + _CHUNK] = [_SPENT] * min(
+                _CHUNK, len(document.annotations) - start
+            )
             _add_boxes(notes, pictures, labels, path, into)
         parents |= {str(c.supercategory) for c in document.categories if c.supercategory != c.name}
     into.drop_if_unused(parents)  # Roboflow lists the project as a class, and parent of the others
 
 
-def _either_way(by_id: Mapping[Id, int]) -> dict[Id, int]:
-    """Some tools write an id as 7 in one list and "7" in another."""
-    others = {
-        int(key) if isinstance(key, str) else str(key): value
-        for key, value in by_id.items()
-        if isinstance(key, int) or (key.isdecimal() and len(key) < 20)
-    }
-    return {**others, **by_id}
+class _Numbers:
+    """From a file's ids to our numbers, or -1. Some tools write 7 here and "7" there."""
+
+    def __init__(self, by_id: Mapping[Id, int]) -> None:
+        self._by_id = by_id
+        whole = [(key, n) for key, n in by_id.items() if isinstance(key, int) and abs(key) < 2**62]
+        self._keys, self._numbers = np.array([*sorted(whole), (2**62, -1)]).T.copy()
+
+    def of(self, ids: list[Id]) -> Ints:
+        found = np.full(len(ids), -1)
+        if set(map(type, ids)) == {int} and (keys := np.array(ids)).dtype == np.int64:
+            places = np.searchsorted(self._keys[:-1], keys)
+            found = np.where(self._keys[places] == keys, self._numbers[places], -1)
+        for index in np.flatnonzero(found < 0).tolist():
+            key = ids[index]
+            other = (
+                int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 20 else str(key)
+            )
+            found[index] = self._by_id.get(key, self._by_id.get(other, -1))
+        return found
 
 
-def _add_classes(
-    document: Document, path: Path, split: str | None, into: Collector
-) -> dict[Id, int]:
+def _add_classes(document: Document, path: Path, split: str | None, into: Collector) -> _Numbers:
     names: dict[Id, str] = {}
     for category in document.categories:
         if not category.name.strip():
@@ -108,10 +124,10 @@ def _add_classes(
     into.declare(names.values())
     into.class_ids |= names
     into.split_class_ids[split or ""] = dict(names)
-    return _either_way({key: into.classes[name] for key, name in names.items()})
+    return _Numbers({key: into.classes[name] for key, name in names.items()})
 
 
-def _add_pictures(document: Document, path: Path, source: Source, into: Collector) -> dict[Id, int]:
+def _add_pictures(document: Document, path: Path, source: Source, into: Collector) -> _Numbers:
     split, pictures = source.split_of_file(path), {}
     files: dict[Id, str] = {}
     by_file: dict[str, int | None] = {}
@@ -130,12 +146,14 @@ def _add_pictures(document: Document, path: Path, source: Source, into: Collecto
             )
         if (index := by_file[image.file_name]) is not None:
             pictures[image.id] = index
-    return _either_way(pictures)
+    return _Numbers(pictures)
 
 
 def _decode(
     raw: Sequence[msgspec.Raw], start: int, path: Path, into: Collector
 ) -> list[Annotation]:
+    with suppress(*_UNREADABLE):
+        return _ANNOTATIONS.decode(b"[%b]" % b",".join(raw))
     notes = []
     for index, item in enumerate(raw, start):
         try:
@@ -147,14 +165,14 @@ def _decode(
 
 def _add_boxes(
     notes: list[Annotation],
-    pictures: dict[Id, int],
-    labels: dict[Id, int],
+    pictures: _Numbers,
+    labels: _Numbers,
     path: Path,
     into: Collector,
 ) -> None:
     rows = np.empty((len(notes), 9))
-    rows[:, 0] = [pictures.get(note.image_id, -1) for note in notes]
-    rows[:, 1] = [labels.get(note.category_id, -1) for note in notes]
+    rows[:, 0] = pictures.of([note.image_id for note in notes])
+    rows[:, 1] = labels.of([note.category_id for note in notes])
     corners = np.fromiter(chain.from_iterable([note.bbox for note in notes]), float)
     rows[:, 2:6] = from_xywh(corners.reshape(-1, 4))
     rows[:, 6] = [note.area or np.nan for note in notes]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import msgspec
 import numpy as np
 
@@ -19,6 +20,7 @@ from boxwright.proposals.proposer import EDGE_BOXES_SETTINGS, Proposer, proposal
 
 EDGES = EMBEDDED_MODELS / "edges"
 
+_NEARBY = np.ones((9, 9), np.uint8)
 _SMALLEST = 8  # a narrower picture has no room for a box
 
 
@@ -32,6 +34,9 @@ class EdgeBoxes(Proposer):
     def edges(self, pixels: Pixels, threads: int) -> tuple[geometry.Floats, geometry.Floats]:
         """Thinned edge strengths from 0 to 1, and the angles of their normals."""
         soft = self._edges.run({"image": as_input(pixels)}, threads)["edges"]
+        # The network's padding looks like a faint edge, even where nothing changes nearby.
+        spread = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _NEARBY)
+        soft *= cv2.cvtColor(spread, cv2.COLOR_RGB2GRAY) > 0
         return thin(soft, self.spec.edge_min_magnitude)
 
     def propose(self, picture: Picture, name: str | None, top: int, threads: int) -> Detections:

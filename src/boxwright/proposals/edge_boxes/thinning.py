@@ -14,7 +14,7 @@ _TRIANGLE = np.array([1, 2, 3, 4, 5, 4, 3, 2, 1], np.float32) / 25
 def thin(edges: Floats, least: float) -> tuple[Floats, Floats]:
     """The ridges of `edges` that are above `least`, and their normals' angles from 0 to π."""
     blurred = cv2.sepFilter2D(edges, -1, _TRIANGLE, _TRIANGLE)
-    xx, xy, yy = (np.asarray(cv2.Sobel(blurred, -1, x, 2 - x)) for x in (2, 1, 0))
+    xx, xy, yy = (np.asarray(cv2.Sobel(blurred, -1, x, 2 - x), np.float32) for x in (2, 1, 0))
     ridges, angles = np.zeros_like(edges), np.zeros_like(edges)
     _keep_ridges(edges, xx, xy, yy, least, ridges, angles)
     return ridges, angles
