@@ -66,6 +66,9 @@ def page(browser):
 
 
 @pytest.fixture(autouse=True)
-def _own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("BOXWRIGHT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("BOXWRIGHT_MIRROR", (tmp_path / "no-mirror").as_uri())
+def cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("BOXWRIGHT_CACHE", str(folder))
+    monkeypatch.setenv("BOXWRIGHT_MIRROR", (folder / "no-mirror").as_uri())
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)

@@ -151,11 +151,11 @@ def test_a_damaged_model_is_refused(name, content, message, tmp_path):
         boxwright.load(tmp_path / "model")
 
 
-def test_the_compiled_cache_follows_the_model_and_survives_damage(tmp_path):
+def test_the_compiled_cache_follows_the_model_and_survives_damage(tmp_path, cache):
     model = shutil.copytree(EMBEDDED, tmp_path / "model")
     wanted = Detector(model)(DEMO_PHOTO).to_dict()
     assert [boxwright.load(model)(DEMO_PHOTO).to_dict() for _ in range(2)] == [wanted] * 2
-    (compiled,) = (tmp_path / "cache").rglob("weights.bin")
+    (compiled,) = cache.rglob("weights.bin")
     compiled.write_bytes(b"")
     assert boxwright.load(model)(DEMO_PHOTO).to_dict() == wanted
 

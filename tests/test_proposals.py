@@ -106,7 +106,7 @@ def test_blank_and_tiny_pictures_give_no_boxes(method):
 
 def test_deepbox_ranks_edge_boxes_better(shared, edge_boxes, tmp_path):
     data = Dataset.open(shared / "voc100/labels/coco_format_v2")
-    data, pool = data.having(data.samples[:16]), StoredProposer(edge_boxes, tmp_path)
+    data, pool = data.having(data.samples[:24]), StoredProposer(edge_boxes, tmp_path)
     base = boxwright.evaluate_proposals(pool, data)
     assert base.recall["0.7"]["1000"] > 0.7
     for method in METHODS[1:]:

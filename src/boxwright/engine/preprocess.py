@@ -12,6 +12,7 @@ from boxwright.core.boxes import Floats, Ints
 from boxwright.core.images import Pixels
 from boxwright.core.specs import InputSpec
 
+_BAND = 16_000  # values resized at a time: larger temporaries cost more to allocate than to fill
 _SMALLEST = 32  # a sliver of a picture still gets a cell on every map
 
 
@@ -66,11 +67,15 @@ def prepare(pixels: Pixels, spec: InputSpec) -> NDArray[np.float32]:
     left, right, across = _neighbours(pixels.shape[1], width, shift)
     # Places along a row of the picture, ordered by channel and then by column.
     lefts, rights = (3 * columns + np.arange(3)[:, None] for columns in (left, right))
-    upper, lower = (
-        _blend(rows.take(lefts, axis=1), rows.take(rights, axis=1), across)
-        for rows in (pixels[above].reshape(height, -1), pixels[below].reshape(height, -1))
-    )
-    return np.ascontiguousarray(_blend(upper, lower, down[:, None, None]).transpose(1, 0, 2))[None]
+    image, step = np.empty((1, 3, height, width), np.float32), max(1, _BAND // lefts.size)
+    for band in (slice(top, top + step) for top in range(0, height, step)):
+        upper, lower = (
+            _blend(rows.take(lefts, axis=1), rows.take(rights, axis=1), across)
+            for chosen in (above[band], below[band])
+            for rows in [pixels[chosen].reshape(len(chosen), -1)]
+        )
+        image[0, :, band] = _blend(upper, lower, down[band, None, None]).transpose(1, 0, 2)
+    return image
 
 
 def _neighbours(before: int, after: int, shift: float) -> tuple[Ints, Ints, Floats]:
