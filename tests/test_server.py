@@ -63,16 +63,16 @@ def test_bad_uploads_get_a_reason(server):
 
 
 def test_a_full_queue_answers_503_and_recovers(server):
-    def eventually(status):
-        return any(server.post("/detect", content=PHOTO).status_code == status for _ in range(100))
-
     stalled = [socket.create_connection(("127.0.0.1", server.base_url.port)) for _ in range(2)]
     for connection in stalled:
-        connection.sendall(b"POST /detect HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
-    assert eventually(503) and server.get("/health").status_code == 200
+        connection.sendall(b"POST /detect HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n")
+        connection.sendall(b"Expect: 100-continue\r\n\r\n")
+        assert b" 100 " in connection.recv(100)  # it is in the queue
+    assert server.post("/detect", content=PHOTO).status_code == 503
+    assert server.get("/health").status_code == 200
     for connection in stalled:
         connection.close()
-    assert eventually(200)
+    assert any(server.post("/detect", content=PHOTO).status_code == 200 for _ in range(100))
 
 
 def test_the_page_draws_boxes_and_follows_the_threshold(server, page):

@@ -52,7 +52,8 @@ def _frames(path: Path) -> Iterator[tuple[float, Pixels]]:
             track = container.streams.video[0]
             if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
                 raise PictureError(f"{path}: its frames are over {MAX_PIXELS // 10**6} megapixels")
-            track.codec_context.thread_type = "AUTO"
+            # Decoding whole frames on threads would be quicker, but hides damage near the end.
+            track.codec_context.thread_type = "SLICE"
             for frame in container.decode(track):
                 time = count / float(track.average_rate or 25) if frame.time is None else frame.time
                 first = time if first is None else first
