@@ -51,7 +51,24 @@ class InvertedResidual(nn.Module):
         return expanded, self.rest(expanded) + features if self._skip else self.rest(expanded)
 
 
-class MobileNetExtractor(Extractor):
+class BlockExtractor(Extractor):
+    """A stem, blocks that each give their expansion and their output, and a last layer."""
+
+    stem: nn.Sequential
+    blocks: nn.ModuleDict
+    final: nn.Sequential
+    _taps: tuple[str, ...]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        features, maps = self.stem(images), {}
+        for name, block in self.blocks.items():
+            maps[f"{name}.expansion"], features = block(features)
+            maps[name] = features
+        maps["final"] = self.final(features)
+        return [maps[name] for name in self._taps]
+
+
+class MobileNetExtractor(BlockExtractor):
     def __init__(self, spec: MobileNetSpec, weights: Weights) -> None:
         super().__init__()
         tail = 80 if spec.reduced_tail else 160
@@ -86,11 +103,3 @@ class MobileNetExtractor(Extractor):
                 )
             source = create_timm_model("mobilenetv3_large_100.ra_in1k", weights).state_dict()
             copy_first(self, source)
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        features, maps = self.stem(images), {}
-        for name, block in self.blocks.items():
-            maps[f"{name}.expansion"], features = block(features)
-            maps[name] = features
-        maps["final"] = self.final(features)
-        return [maps[name] for name in self._taps]

@@ -5,12 +5,12 @@ from torch import Tensor, nn
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.specs import TfMobileNetSpec
 from boxwright.networks.extractors.base import (
-    Extractor,
     Weights,
     check_layers,
     create_timm_model,
     set_norm_eps,
 )
+from boxwright.networks.extractors.mobilenet import BlockExtractor
 from boxwright.networks.parts.copying import copy_first
 from boxwright.networks.parts.layers import conv_norm, lite_conv
 
@@ -36,7 +36,7 @@ class Block(nn.Module):
         return expanded, projected + features if self._skip else projected
 
 
-class TfMobileNetExtractor(Extractor):
+class TfMobileNetExtractor(BlockExtractor):
     def __init__(self, spec: TfMobileNetSpec, weights: Weights) -> None:
         super().__init__()
         inverted = spec.version == 2
@@ -70,14 +70,6 @@ class TfMobileNetExtractor(Extractor):
             classifier = create_timm_model(_CLASSIFIERS[spec.version], weights)
             self.mean, self.std = (classifier.pretrained_cfg[key] for key in ("mean", "std"))
             copy_first(self, classifier.state_dict())
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        features, maps = self.stem(images), {}
-        for name, block in self.blocks.items():
-            maps[f"{name}.expansion"], features = block(features)
-            maps[name] = features
-        maps["final"] = self.final(features)
-        return [maps[name] for name in self._taps]
 
 
 def _scaled(spec: TfMobileNetSpec, channels: int, is_stem: bool = False) -> int:
