@@ -1,11 +1,9 @@
 """Renaming, merging and picking classes."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from boxwright.core.classes import match_classes
+from boxwright.core.classes import class_key, match_classes
 from boxwright.core.errors import BoxwrightError, some
 
 
@@ -18,16 +16,16 @@ def final_names(
     """
     spellings = defaultdict(list)
     for name in counts:
-        spellings[_essence(name)].append(name)
-    _refuse_unknown([old for old in rename if _essence(old) not in spellings], list(counts))
-    loosely = {_essence(old): new for old, new in rename.items()}
+        spellings[class_key(name)].append(name)
+    _refuse_unknown([old for old in rename if class_key(old) not in spellings], list(counts))
+    loosely = {class_key(old): new for old, new in rename.items()}
 
     names: dict[str, str] = {}
     notes = []
-    for essence, group in spellings.items():
+    for key, group in spellings.items():
         usual = " ".join(max(group, key=counts.__getitem__).split())
-        names |= {name: rename.get(name, loosely.get(essence, usual)) for name in group}
-        if len(group) > 1 and essence not in loosely:
+        names |= {name: rename.get(name, loosely.get(key, usual)) for name in group}
+        if len(group) > 1 and key not in loosely:
             notes.append(
                 f"the classes {some(map(repr, group))} differ only in case or spacing; "
                 f"merged as {usual!r} (to keep them apart, --rename each)"
@@ -40,12 +38,6 @@ def final_names(
     _refuse_unknown([name for name in pick if name not in picked], present)
     wanted = {present[index] for index in picked.values()}
     return {old: new for old, new in names.items() if new in wanted}, notes
-
-
-def _essence(name: str) -> str:
-    """A single letter keeps its case, which is the whole point where letters are the classes."""
-    bare = re.sub(r"\s+", "", unicodedata.normalize("NFC", name))
-    return bare if len(bare) == 1 else bare.casefold()
 
 
 def _refuse_unknown(unknown: list[str], known: list[str]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath, walk_names
 from boxwright.data.collector import Collector
@@ -130,7 +131,8 @@ class Dataset:
 
     def with_classes(self, classes: Sequence[str]) -> "Dataset":
         """The same labels, numbered by `classes`, which holds all of this set's."""
-        numbers = np.array([classes.index(name) for name in self.classes], np.int64)
+        matched = match_classes(self.classes, classes)
+        numbers = np.array([matched[name] for name in self.classes], np.int64)
         samples = [msgspec.structs.replace(s, classes=numbers[s.classes]) for s in self]
         return replace(self, classes=tuple(classes), samples=samples)
 

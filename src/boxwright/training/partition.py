@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from boxwright.core.classes import joined_classes
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.data.checks import twins, usable_pictures, warn_of, without_leaks
 from boxwright.data.dataset import Dataset
@@ -42,7 +43,8 @@ def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, D
     elif not any(map(_has_objects, val)):
         raise BoxwrightError(f"{val.source}: the validation pictures hold no objects")
 
-    classes = [*training.classes, *(name for name in val.classes if name not in training.classes)]
+    classes = joined_classes(training.classes, val.classes)
+    training, val = training.with_classes(classes), val.with_classes(classes)
     seen = {training.classes[label] for sample in training for label in sample.classes}
     checked = {val.classes[label] for sample in val for label in sample.classes}
     if not seen & checked:
@@ -52,7 +54,7 @@ def partition(data: Dataset, val: Dataset | None, seed: int) -> tuple[Dataset, D
         )
     if unseen := [name for name in classes if name not in seen]:
         log.warning("No training picture shows these classes: %s", some(unseen, 20))
-    return training.with_classes(classes), val.with_classes(classes)
+    return training, val
 
 
 def _training_part(data: Dataset) -> Dataset:
