@@ -22,6 +22,7 @@ from boxwright.cli import (
 )
 from boxwright.cli.output import REFUSED, StandardErrorHandler, complain
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.interrupts import stopping_as_on_ctrl_c
 
 app = typer.Typer(
     help="""Object detection that trains in minutes and runs fast on a CPU.
@@ -67,7 +68,8 @@ def main() -> None:
     log.propagate = False
     warnings.filterwarnings("ignore", module="PIL")  # what matters of these becomes an error
     try:
-        app(prog_name="boxwright")
+        with stopping_as_on_ctrl_c():
+            app(prog_name="boxwright")
     except BoxwrightError as error:
         complain(error)
         sys.exit(REFUSED)

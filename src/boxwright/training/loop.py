@@ -2,14 +2,12 @@
 
 import itertools
 import logging
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import torch
 
+from boxwright.core.interrupts import held_interrupt
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.terminal import clock, progress_bar
 from boxwright.training.batches import Batches
@@ -43,7 +41,7 @@ def fit(
         workers,
     )
     save_at = time.monotonic() + CHECKPOINT_SECONDS
-    with closing(feed), progress_bar("Training", 1.0) as show, _held_interrupt() as interrupted:
+    with closing(feed), progress_bar("Training", 1.0) as show, held_interrupt() as interrupted:
         while state.progress < 1:
             began = time.monotonic()
             torch.manual_seed((state.seed * 1_000_003 + state.step) * team.size + team.rank)
@@ -84,22 +82,3 @@ def _record(
     log.info(
         "%s  epoch %.1f  loss %.3f  %s%s", clock(seconds), epoch, loss, figures, "  best" * best
     )
-
-
-@contextmanager
-def _held_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into an event, so that the step ends and is saved. A second stops."""
-    event = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield event
-        return
-
-    def hold(*_: object) -> None:
-        event.set()
-        signal.signal(signal.SIGINT, before)
-
-    before = signal.signal(signal.SIGINT, hold)
-    try:
-        yield event
-    finally:
-        signal.signal(signal.SIGINT, before)
