@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import write_shapes
+from support import DEMO_PHOTO, write_shapes
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -36,6 +36,16 @@ def shapes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unseen(tmp_path_factory):
     return write_shapes(tmp_path_factory.mktemp("unseen"), 12, seed=1)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """A working folder with a small data set, `data`, and one photo in `photos`."""
+    write_shapes(tmp_path / "data", 4, names=("cat", "dog"))
+    (tmp_path / "photos").mkdir()
+    shutil.copy(DEMO_PHOTO, tmp_path / "photos")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture(scope="session")

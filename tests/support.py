@@ -1,14 +1,19 @@
 """Small data sets and comparisons that several test modules use."""
 
+import io
 import json
+import logging
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
+from boxwright.cli import main
 from boxwright.core.images import read_pixels
 from boxwright.core.model_folder import ModelInfo, write_model
 from boxwright.engine.preprocess import prepare
@@ -21,8 +26,33 @@ DEMO_PHOTO = ROOT / "examples" / "cat.jpg"
 
 
 def cli(*arguments, cwd=None):
-    command = [sys.executable, "-m", "boxwright", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, timeout=600)
+    words = [sys.executable, "-m", "boxwright", *map(str, arguments)]
+    return subprocess.run(words, capture_output=True, text=True, cwd=cwd, timeout=600)
+
+
+def command(*arguments):
+    """As `cli`, in this process, which is far quicker."""
+    words, out, err = ["boxwright", *map(str, arguments)], io.StringIO(), io.StringIO()
+    log, status = logging.getLogger("boxwright"), 0
+    level = log.level
+    with (
+        mock.patch.object(sys, "argv", words),
+        mock.patch.multiple(log, handlers=[], propagate=True),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            status = stop.code
+        finally:
+            log.setLevel(level)
+    return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
+
+
+def contents(folder):
+    """Every file below `folder`, with its bytes."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def write_shapes(folder, count=12, names=("disc", "square"), seed=0):

@@ -9,6 +9,7 @@ from typer import Exit, Option
 
 from boxwright.cli import output
 from boxwright.cli.options import Classes, Data, Format, Images, Json, Rename, open_data
+from boxwright.core.outputs import SHEET, SUMMARY
 
 if TYPE_CHECKING:
     from boxwright.data.summary import Summary
@@ -35,12 +36,12 @@ def check(
     """
     from boxwright.data.summary import summarise
 
-    output.check_page(sheet, "--sheet")
+    output.check_page(sheet, "--sheet", SHEET)
+    output.check_json(json_file, SUMMARY)
     labelled = open_data(data, images, format, rename, classes)
-    output.refuse_to_replace(json_file, [data, *labelled.label_files])
     summary, usable = summarise(labelled)
     if json_file:
-        with output.json_output(json_file) as file:
+        with output.json_output(json_file, SUMMARY) as file:
             print(json.dumps(summary.to_dict(), indent=2), file=file)
     if json_file != output.STANDARD_OUTPUT:
         _print(summary)

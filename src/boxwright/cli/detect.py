@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from boxwright.cli.options import Device, Draw, Json, Model, Proposals, Sources, Threads, Tile
-from boxwright.cli.output import refuse_to_replace
+from boxwright.cli.output import check_json
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import is_partial
+from boxwright.core.outputs import BOXES
 
 if TYPE_CHECKING:
     from boxwright.core.detections import Detections
@@ -55,7 +57,7 @@ def detect(
     from boxwright.cli.results import run_on_sources
     from boxwright.models import load
 
-    refuse_to_replace(json_file, [Path(proposals)] if proposals else [])
+    check_json(json_file, BOXES, [proposals, *sources])
     detector = load(model, proposals=proposals, threads=threads, device=device)
     finish = _label_writer(labels, out, detector.classes) if labels else None
     run_on_sources(
@@ -82,8 +84,13 @@ def _label_writer(
     from boxwright.detection.labels import as_labels
 
     name = check_format(name)
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise BoxwrightError(f"{out}: is not empty, and may hold corrections; choose another --out")
+    blocking = next((path for path in (out, *out.parents) if path.is_file()), None)
+    # A staging folder is all that a killed run leaves.
+    if blocking or any(not is_partial(path) for path in out.glob("*")):
+        raise BoxwrightError(
+            f"{blocking or out}: is not an empty folder, and may hold corrections; "
+            "choose another --out"
+        )
 
     def write(results: "list[Detections]") -> None:
         notes = as_labels(results, classes).save(out, name)

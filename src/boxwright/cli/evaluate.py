@@ -25,6 +25,7 @@ from boxwright.cli.options import (
     open_data,
 )
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.outputs import REPORT, SCORES
 
 if TYPE_CHECKING:
     from boxwright.evaluation.figures import ClassFigures, Evaluation
@@ -77,10 +78,9 @@ def evaluate(
 
     if detections and (model or proposals):
         raise BoxwrightError("give --detections without --model or --proposals")
-    output.refuse_to_replace(json_file, [data, detections, Path(proposals) if proposals else None])
-    output.check_page(report, "--report")
+    output.check_json(json_file, SCORES)
+    output.check_page(report, "--report", REPORT)
     labelled = open_data(data, images, format, rename, classes)
-    output.refuse_to_replace(json_file, labelled.label_files)
     result: Evaluation | ProposalEvaluation
     search = edge_boxes_settings(alpha, beta, settings)
     if search and not proposals:
@@ -112,7 +112,7 @@ def evaluate(
     which = "all" if result.split == "all" else f"the {result.split} split:"
     log.info("Scored %s %d pictures", which, result.pictures)
     if json_file:
-        with output.json_output(json_file) as file:
+        with output.json_output(json_file, SCORES) as file:
             print(json.dumps(result.to_dict(), indent=2), file=file)
     if json_file != output.STANDARD_OUTPUT:
         output.print_table(table)

@@ -2,12 +2,14 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TextIO
 
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import StrPath, naming, replacing
+from boxwright.core.outputs import BOXES, Kind, check_output
 
 SOME_FAILED = 1
 REFUSED = 2
@@ -39,22 +41,31 @@ def print_table(rows: Sequence[Sequence[object]], *, left: int = 1, indent: str 
         print(indent + "  ".join(padded).rstrip())
 
 
-def refuse_to_replace(output: Path | None, inputs: Sequence[Path | None]) -> None:
-    if output and output.is_file() and any(p and p.exists() and output.samefile(p) for p in inputs):
-        raise BoxwrightError(f"{output}: is also an input; choose another file for --json")
+def check_json(path: Path | None, kind: Kind, inputs: Iterable[StrPath | None] = ()) -> None:
+    if path and path != STANDARD_OUTPUT:
+        check_output(path, kind, inputs)
 
 
-def check_page(path: Path | None, option: str) -> None:
-    if path and path.suffix.lower() not in (".html", ".htm"):
+def check_page(path: Path | None, option: str, kind: Kind) -> None:
+    if path is None:
+        return
+    if path.suffix.lower() not in (".html", ".htm"):
         raise BoxwrightError(f"{path}: {option} takes the name of an .html file to write")
+    check_output(path, kind)
 
 
 @contextmanager
-def json_output(path: Path) -> Iterator[TextIO]:
-    """Line by line, so that a run which is cut short keeps what it has done."""
+def json_output(path: Path, kind: Kind) -> Iterator[TextIO]:
+    """Boxes go out line by line, so that a run which is cut short keeps what it has done."""
     if path == STANDARD_OUTPUT:
         yield sys.stdout
         return
+    path = check_output(path, kind)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="\n", buffering=1) as file:
+    in_place = kind is BOXES or (path.exists() and not path.is_file())
+    with (
+        naming(path),
+        nullcontext(path) if in_place else replacing(path) as target,
+        target.open("w", encoding="utf-8", newline="\n", buffering=1) as file,
+    ):
         yield file

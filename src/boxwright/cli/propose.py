@@ -1,6 +1,5 @@
 """`boxwright propose`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -15,7 +14,8 @@ from boxwright.cli.options import (
     Threads,
     edge_boxes_settings,
 )
-from boxwright.cli.output import refuse_to_replace
+from boxwright.cli.output import check_json
+from boxwright.core.outputs import BOXES
 
 
 def propose(
@@ -50,7 +50,7 @@ def propose(
     from boxwright.models import find_model, load_proposer
     from boxwright.proposals import DEFAULT_METHOD
 
-    refuse_to_replace(json_file, [Path(p) for p in (method, proposals) if p])
+    check_json(json_file, BOXES, [method, proposals, *sources])
     proposer = load_proposer(
         method or (find_model(model) if model else DEFAULT_METHOD),
         model if method else None,

@@ -1,8 +1,8 @@
 """What `detect` and `propose` share: gathering sources, then printing, saving and drawing."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from itertools import groupby
 from pathlib import Path
 
@@ -12,7 +12,10 @@ from boxwright.cli import output
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
 from boxwright.core.images import Picture, is_picture
+from boxwright.core.inputs import mark_drawings_in
+from boxwright.core.interrupts import uninterrupted
 from boxwright.core.memory import keep_freed_memory
+from boxwright.core.outputs import BOXES
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.terminal import progress_bar
 from boxwright.detection.sources import drawing_paths, gather, is_video, save_drawing
@@ -28,10 +31,9 @@ def run_on_sources(
     draw: Path | None,
     finish: Callable[[list[Detections]], None] | None = None,
 ) -> None:
-    """`finish` gets every result at the end, so it is only for pictures."""
+    """`finish` gets every result at the end, however that comes, so it is only for pictures."""
     if json_file and (is_picture(json_file) or is_video(json_file)):
         raise BoxwrightError(f"{json_file}: --json takes the file to write, not a picture or video")
-    output.refuse_to_replace(json_file, sources)
     failed = 0
 
     def fail(error: PictureError) -> None:
@@ -39,7 +41,7 @@ def run_on_sources(
         failed += 1
         output.complain(error)
 
-    found_files = gather(sources, fail, skip=draw)
+    found_files = gather(sources, fail)
     if not found_files:
         raise Exit(output.REFUSED)
     paths = [path for path, _ in found_files]
@@ -48,32 +50,40 @@ def run_on_sources(
         raise BoxwrightError("--labels is for pictures; save a video's frames first")
     keep_freed_memory(32)
     stream([], None)  # refuses bad settings before any file is written
-    results = _results(stream, paths, drawing_paths(found_files, draw) if draw else {}, fail)
+    targets = drawing_paths(found_files, draw) if draw else {}
+    for folder in {target.parent for target in targets.values()}:
+        mark_drawings_in(folder)
 
-    done, kept = 0, []
+    done, kept, lines = 0, list[Detections](), None
+
+    def keep() -> None:
+        if finish and kept:
+            with uninterrupted():
+                finish(kept)
+
     with ExitStack() as stack:
-        lines = stack.enter_context(output.json_output(json_file)) if json_file else None
+        stack.callback(keep)
         silent = json_file not in (None, output.STANDARD_OUTPUT) and (len(paths) > 1 or videos)
         total = None if videos else len(paths)
         show = stack.enter_context(progress_bar("Pictures", total)) if silent else None
+        results = stack.enter_context(closing(_results(stream, paths, targets, fail)))
         for done, found in enumerate(results, start=1):
-            if lines:
+            if finish:
+                kept.append(found)
+            if json_file:  # opened only now, so that a run with no result leaves the last one's
+                lines = lines or stack.enter_context(output.json_output(json_file, BOXES))
                 print(json.dumps(found.to_dict()), file=lines)
             else:
                 _print(found)
             if show:
                 show(done, f"{done} of {total}" if total else str(done))
-            if finish:
-                kept.append(found)
-    if finish and kept:
-        finish(kept)
     if failed:
         raise Exit(output.SOME_FAILED if done else output.REFUSED)
 
 
 def _results(
     stream: Stream, paths: list[Path], targets: dict[Path, Path], fail: Fail
-) -> Iterator[Detections]:
+) -> Generator[Detections, None, None]:
     def save(found: Detections) -> Detections:
         save_drawing(found, targets[Path(str(found.image))])
         return found

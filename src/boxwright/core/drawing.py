@@ -11,11 +11,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from boxwright.core.boxes import Floats
 from boxwright.core.images import Pixels
+from boxwright.core.outputs import MARK
 
 
 def draw_boxes(pixels: Pixels, boxes: Floats, labels: Sequence[str], scores: Floats) -> Image.Image:
     """A copy of the picture with each box, its label and its score."""
     image = Image.fromarray(pixels)
+    image.info["comment"] = MARK  # which Pillow writes into a JPEG file
     pen = ImageDraw.Draw(image)
     unit = max(1.0, max(image.size) / 640)
     # Tags in proportion to a huge picture would bury its small objects.

@@ -1,7 +1,9 @@
-"""Walking folders, reading text, and writing files that are never seen half-written."""
+"""Reading text, and writing files that are never seen half-written."""
 
 import mmap
 import os
+import re
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,6 +12,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.interrupts import uninterrupted
 
 StrPath = str | os.PathLike[str]
 
@@ -25,37 +28,79 @@ def cache_home() -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that becomes `path` if the block succeeds."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` if the block succeeds.
+
+    Unless `durable`, it does not wait for the disk, so a power cut may lose the file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    temporary = _partial_in(path.parent)
     try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        with naming(path, temporary):
+            yield temporary
+            if durable:
+                sync(temporary)
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def naming(path: Path, stand_in: Path | None = None) -> Iterator[None]:
+    """Name `path` in a system error that names its stand-in, or no file, as a full disk does."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, stand_in and str(stand_in)):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def sync(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def staging_in(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder inside `folder`, to fill and move things out of. It is then removed."""
+    (staging := _partial_in(folder)).mkdir(parents=True)
+    try:
+        yield staging
+    finally:
+        with uninterrupted():
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def _partial_in(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.partial"
+
+
+def is_partial(path: Path) -> bool:
+    """Whether it is being written, or was left behind when its process was killed."""
+    return re.fullmatch(r"\.[0-9a-f]{32}\.partial", path.name) is not None
+
+
 def remove_partial_files(folder: Path) -> None:
-    """What `replacing` leaves behind when its process is killed."""
-    for path in folder.glob(f".{'?' * 32}.partial"):
-        path.unlink()
+    for path in filter(is_partial, folder.glob(".*")):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    write_together({path: content})
+def write_bytes(path: Path, content: bytes, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as temporary:
+        temporary.write_bytes(content)
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:
-    """Replace the files in order, and none until all have found room on the disk."""
-    try:
-        with ExitStack() as stack:
-            for path in reversed(list(files)):
-                stack.enter_context(replacing(path)).write_bytes(files[path])
-    except OSError as error:  # a full disk names no file
-        raise OSError(error.errno, error.strerror, str(path)) from None
+    """Replace the files in order, and none until all are on the disk."""
+    with uninterrupted(), ExitStack() as stack:
+        for path in reversed(list(files)):
+            temporary = stack.enter_context(replacing(path, durable=False))
+            temporary.write_bytes(files[path])
+            sync(temporary)
 
 
 def check_size(path: Path, most: int) -> None:
@@ -93,21 +138,3 @@ def mentions(path: Path, *words: bytes) -> bool:
 def read_lines(path: Path) -> list[str]:
     """The lines that are not blank, stripped."""
     return [line.strip() for line in read_text(path, MAX_SMALL_BYTES).splitlines() if line.strip()]
-
-
-def walk(folder: Path) -> Iterator[Path]:
-    return map(Path, walk_names(folder))
-
-
-def walk_names(folder: Path) -> Iterator[str]:
-    """Every file below `folder` in name order, following links, less hidden and system files."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:  # a link back to somewhere already walked
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f != "__MACOSX")
-        base = os.path.join(parent, "")  # noqa: PTH118
-        yield from (base + name for name in sorted(names) if not name.startswith("."))

@@ -13,6 +13,9 @@ FORMAT_VERSION = 1
 INFO = "model.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "model.onnx"
+CHECKPOINT = "checkpoint"
+RUN_FILES = (INFO, WEIGHTS, GRAPH, "metrics.jsonl", "report.html")
+"""The files that training leaves in a model's folder."""
 
 EMBEDDED_NAME = "ssd-voc"
 EMBEDDED_MODELS = Path(__file__).parents[1] / "embedded"

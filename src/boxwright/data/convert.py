@@ -1,16 +1,20 @@
 """Writing a data set in another format."""
 
-import tempfile
+import os
 from pathlib import Path
 
 import numpy as np
 
 from boxwright.core.boxes import area
 from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.files import is_partial, naming, staging_in
 from boxwright.core.images import exists
+from boxwright.core.inputs import mark_own_set
+from boxwright.core.interrupts import uninterrupted
 from boxwright.data.dataset import Dataset
 from boxwright.data.formats import WRITERS
 from boxwright.data.formats.target import Target
+from boxwright.data.model_labels import DETECTIONS, record_model_labels, uncorrected
 
 
 def check_format(name: str) -> str:
@@ -24,15 +28,20 @@ def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[st
     to = check_format(to)
     if not data:
         raise BoxwrightError(f"{data.source}: none of the pictures can be used")
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".") as staging:
-        target = Target(Path(staging), list(data), pictures)
+    is_new = all(map(is_partial, out.glob("*")))
+    with naming(out), staging_in(out) as staging:
+        target = Target(staging, list(data), pictures)
         WRITERS[to].write(target, data.classes, data.class_ids)
-        written = list(Path(staging).iterdir())
-        if there := [path.name for path in written if (out / path.name).exists()]:
+        if stems := {sample: target.names[sample].stem for sample in uncorrected(data)}:
+            record_model_labels(staging, stems, data.classes)
+        if is_new and (data.format == DETECTIONS or _lies_within(out, data)):
+            mark_own_set(staging)
+        written = sorted(staging.iterdir())
+        if there := [path.name for path in written if os.path.lexists(out / path.name)]:
             raise BoxwrightError(f"{out}: already holds {some(there, 3)}; choose another folder")
-        for path in written:
-            path.rename(out / path.name)
+        with uninterrupted():
+            for path in written:
+                path.rename(out / path.name)
 
     counts = _counts(data)
     notes = [
@@ -45,6 +54,14 @@ def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[st
     if missing := [sample.path.name for sample in data if pictures and not exists(sample.file)]:
         notes.append(f"Missing, so only their labels are written: {some(missing, 3)}")
     return notes
+
+
+def _lies_within(out: Path, data: Dataset) -> bool:
+    """Whether `out` is under the folder that holds the set's labels and its pictures."""
+    named = data.source if data.source.is_dir() else data.source.parent
+    around = (named.resolve(), *named.resolve().parents)
+    picture = data[0].path.parent.resolve()
+    return out.resolve().is_relative_to(next(filter(picture.is_relative_to, around), around[0]))
 
 
 def _counts(data: Dataset) -> dict[str, str]:

@@ -12,7 +12,8 @@ import numpy as np
 
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import StrPath, walk_names
+from boxwright.core.files import StrPath
+from boxwright.core.inputs import walk_names
 from boxwright.data.collector import Collector
 from boxwright.data.formats import DERIVED, READERS
 from boxwright.data.formats.source import Source

@@ -8,8 +8,8 @@ from functools import cache, cached_property
 from pathlib import Path, PureWindowsPath
 
 from boxwright.core.errors import BoxwrightError, some
-from boxwright.core.files import walk_names
 from boxwright.core.images import SUFFIXES, exists
+from boxwright.core.inputs import walk_names
 from boxwright.data.splits import split_named, split_of
 
 _FOLDERS = ("images", "jpegimages")

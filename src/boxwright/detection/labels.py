@@ -6,6 +6,7 @@ from pathlib import Path
 from boxwright.core.detections import Detections
 from boxwright.data.collector import Collector
 from boxwright.data.dataset import Dataset
+from boxwright.data.model_labels import DETECTIONS
 
 
 def as_labels(results: Iterable[Detections], classes: Sequence[str]) -> Dataset:
@@ -17,4 +18,4 @@ def as_labels(results: Iterable[Detections], classes: Sequence[str]) -> Dataset:
         assert picture is not None
         for label, (x1, y1, x2, y2) in zip(found.labels, found.boxes.tolist(), strict=True):
             labels.add_box(picture, label, (round(x1, 1), round(y1, 1), round(x2, 1), round(y2, 1)))
-    return Dataset(Path(), "detections", tuple(classes), labels.samples())
+    return Dataset(Path(), DETECTIONS, tuple(classes), labels.samples())

@@ -1,5 +1,6 @@
 """From the paths that a user names to picture and video files, and to their drawings."""
 
+import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -7,11 +8,11 @@ from PIL.PngImagePlugin import PngInfo
 
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.files import mentions, walk
+from boxwright.core.files import write_bytes
 from boxwright.core.images import is_picture
+from boxwright.core.inputs import walk
+from boxwright.core.outputs import DRAWING, MARK, check_output
 
-MARK = "Drawn by Boxwright"
-"""In each drawing's metadata, so that a later run can tell it from a user's own picture."""
 _DRAWN_AS = (".jpg", ".jpeg", ".png")
 _VIDEOS = (
     ".mp4",
@@ -34,12 +35,9 @@ def is_video(path: Path) -> bool:
 
 
 def gather(
-    sources: Sequence[Path], on_error: Callable[[PictureError], object], skip: Path | None = None
+    sources: Sequence[Path], on_error: Callable[[PictureError], object]
 ) -> list[tuple[Path, Path]]:
-    """Each picture's path, with its name relative to its source. Folders are searched in depth.
-
-    `skip` is a folder of outputs, left out where it lies inside a source.
-    """
+    """Each picture's path, with its name relative to its source. Folders are searched in depth."""
     found = []
     for source in sources:
         if not source.exists():
@@ -50,9 +48,6 @@ def gather(
                 for path in walk(source)
                 if is_picture(path) or is_video(path)
             ]
-            if skip and source.resolve() in skip.resolve().parents:
-                outputs = skip.resolve().relative_to(source.resolve())
-                names = [name for name in names if not name.is_relative_to(outputs)]
             if not names:
                 on_error(PictureError(f"{source}: holds no pictures or videos"))
             found += [(source / name, name) for name in names]
@@ -62,9 +57,11 @@ def gather(
 
 
 def save_drawing(found: Detections, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    # In memory first: given a file, Pillow does not notice that the disk is full.
+    content, kind = io.BytesIO(), "PNG" if path.suffix.lower() == ".png" else "JPEG"
     (text := PngInfo()).add_text("Comment", MARK)
-    found.draw().save(path, quality=90, compress_level=1, comment=MARK, pnginfo=text)
+    found.draw().save(content, kind, quality=90, compress_level=1, comment=MARK, pnginfo=text)
+    write_bytes(path, content.getvalue(), durable=False)
 
 
 def drawing_paths(pictures: Sequence[tuple[Path, Path]], folder: Path) -> dict[Path, Path]:
@@ -79,10 +76,10 @@ def drawing_paths(pictures: Sequence[tuple[Path, Path]], folder: Path) -> dict[P
         while str(target).casefold() in taken:
             copy += 1
             target = folder / name.with_name(f"{name.stem}-{copy}{suffix}")
-        if target.resolve() in inputs or (target.is_file() and not mentions(target, MARK.encode())):
+        if target.resolve() in inputs:
             raise BoxwrightError(
                 f"drawing would replace the picture {target}; choose another folder"
             )
         taken.add(str(target).casefold())
-        targets[path] = target
+        targets[path] = check_output(target, DRAWING)
     return targets

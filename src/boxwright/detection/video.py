@@ -15,7 +15,7 @@ from boxwright.core.detections import Detections
 from boxwright.core.errors import PictureError
 from boxwright.core.files import replacing
 from boxwright.core.images import MAX_PIXELS, Picture, Pixels
-from boxwright.detection.sources import MARK
+from boxwright.core.outputs import MARK
 
 # Naming the containers keeps out playlists, which would open other files and addresses.
 _OPTIONS = {"format_whitelist": "mov,mp4,matroska,webm,avi,mpeg,mpegts,flv,asf,ogg"}
@@ -89,7 +89,7 @@ def drawn_to_video(results: Iterator[Detections], path: Path) -> Iterator[Detect
                 frame.pts, frame.time_base = tick, Fraction(1, _TICKS)
                 container.mux(track.encode(frame))
                 yield found
-        except (PictureError, KeyboardInterrupt) as error:  # what was drawn is still worth keeping
+        except (PictureError, KeyboardInterrupt, GeneratorExit) as error:  # keep what was drawn
             failure = error
         if container is not None:
             container.mux(track.encode())

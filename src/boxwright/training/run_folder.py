@@ -20,7 +20,7 @@ import safetensors.torch
 from torch import Tensor
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import remove_partial_files, walk, write_bytes
+from boxwright.core.files import remove_partial_files, write_bytes
 from boxwright.core.model_folder import (
     FORMAT_VERSION,
     GRAPH,
@@ -124,7 +124,8 @@ class RunFolder:
         return True
 
     def model_files(self) -> dict[Path, bytes]:
-        files = [*walk(self.path / INNER), *(self.path / name for name in (WEIGHTS, GRAPH, INFO))]
+        inner = [path for path in (self.path / INNER).rglob("[!.]*") if path.is_file()]
+        files = [*inner, *(self.path / name for name in (WEIGHTS, GRAPH, INFO))]
         return {path.relative_to(self.path): path.read_bytes() for path in files}
 
     def load(self) -> tuple[RunState, dict[str, Tensor]] | None:

@@ -12,8 +12,9 @@ from typing import Any
 import yaml
 
 from boxwright.core.errors import BoxwrightError, some
-from boxwright.core.files import MAX_SMALL_BYTES, read_lines, read_text, walk, walk_names
+from boxwright.core.files import MAX_SMALL_BYTES, read_lines, read_text
 from boxwright.core.images import is_picture
+from boxwright.core.inputs import walk, walk_names
 from boxwright.data.collector import Collector
 from boxwright.data.formats.source import Source, looks_like, start_of
 from boxwright.data.formats.target import Target

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from boxwright.core.boxes import Ints
+from boxwright.core.outputs import REPORT
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Sample
 from boxwright.evaluation import errors
@@ -42,6 +43,7 @@ def write_report(
     worst = [n for n in np.argsort(faults, kind="stable")[::-1][:_WORST] if faults[n]]
     write_page(
         path,
+        REPORT,
         "report.html",
         name=data.source.absolute().name,
         result=result,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from boxwright.core.outputs import SHEET
 from boxwright.data.dataset import Dataset
 from boxwright.data.summary import Summary
 from boxwright.evaluation.report.page import thumbnail, write_page
@@ -30,4 +31,4 @@ def write_contact_sheet(data: Dataset, summary: Summary, path: Path) -> None:
         for sample in map(data.__getitem__, chosen[:_PICTURES])
     ]
     name = data.source.absolute().name
-    write_page(path, "contact_sheet.html", name=name, summary=summary, pictures=pictures)
+    write_page(path, SHEET, "contact_sheet.html", name=name, summary=summary, pictures=pictures)

@@ -11,12 +11,13 @@ from PIL import Image
 from boxwright.core.errors import PictureError
 from boxwright.core.files import write_bytes
 from boxwright.core.images import read_reduced
+from boxwright.core.outputs import Kind, check_output
 from boxwright.data.sample import Sample
 
 _THUMBNAIL = 480
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def write_page(path: Path, kind: Kind, template: str, **values: Any) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -26,7 +27,8 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     )
     templates.filters["figure"] = lambda value: "-" if value is None else f"{value:.3f}"
     templates.globals["zip"] = zip
-    write_bytes(path, templates.get_template(template).render(values).encode(errors="replace"))
+    page = templates.get_template(template).render(values)
+    write_bytes(check_output(path, kind), page.encode(errors="replace"))
 
 
 def thumbnail(sample: Sample) -> str | None:
