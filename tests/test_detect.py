@@ -8,14 +8,14 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, save
 from support import DEMO_PHOTO, assert_same_detections, cli, eager
 
 import boxwright
 from boxwright import Detector
 from boxwright.core.errors import PictureError
 from boxwright.core.images import read_pixels
-from boxwright.core.model_folder import EMBEDDED
+from boxwright.core.model_folder import EMBEDDED, read_model, write_model
 from boxwright.networks.build import load_network
 
 
@@ -159,7 +159,8 @@ def test_the_compiled_cache_follows_the_model_and_survives_damage(tmp_path, cach
     compiled.write_bytes(b"")
     assert boxwright.load(model)(DEMO_PHOTO).to_dict() == wanted
 
-    weights = load_file(model / "weights.safetensors")
-    weights["head.classes.bias"] -= 20
-    save_file(weights, model / "weights.safetensors")
+    info, weights, graph = read_model(model)
+    tensors = load(weights)
+    tensors["head.classes.bias"] -= 20
+    write_model(model, info, save(tensors), graph)
     assert len(boxwright.load(model)(DEMO_PHOTO)) == 0

@@ -87,12 +87,9 @@ def _page(title: bytes) -> Callable[[StrPath], bool]:
 
 def _is_drawing(path: StrPath) -> bool:
     start = _start(path)
-    # A video's metadata follows its index, which may be long.
-    return (
-        mentions(Path(path), MARK.encode())
-        if start[4:12] == b"ftypisom"
-        else MARK.encode() in start
-    )
+    if start[4:12] == b"ftypisom":  # a video's metadata follows its index, which may be long
+        return mentions(Path(path), MARK.encode())
+    return MARK.encode() in start
 
 
 BOXES = Kind(

@@ -12,9 +12,8 @@ import msgspec
 import numpy as np
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import write_bytes
 from boxwright.core.images import Pixels, read_pixels
-from boxwright.core.model_folder import GRAPH, WEIGHTS, copy_model, write_model
+from boxwright.core.model_folder import read_model, write_model
 from boxwright.core.specs import FasterRcnnSpec, FastRcnnSpec
 from boxwright.data.checks import usable_pictures, warn_of
 from boxwright.data.dataset import Dataset
@@ -34,10 +33,15 @@ _MEASURED_ON = 500
 
 
 def write_int8(detector: Detector, data: Dataset, out: Path) -> None:
-    info = detector.info
-    if "int8" in info.provenance:
+    if "int8" in detector.info.provenance:
         raise BoxwrightError(f"{detector.folder}: is in INT8 already")
-    detector = Detector(detector.folder, detector.threads, detector.proposer, "cpu")
+    with tempfile.TemporaryDirectory() as scratch:  # of what was loaded, which nothing else changes
+        detector.compiled.save(copy := Path(scratch))
+        _write_int8(Detector(copy, detector.threads, detector.proposer, "cpu"), data, out)
+
+
+def _write_int8(detector: Detector, data: Dataset, out: Path) -> None:
+    info, weights, _ = read_model(detector.folder)
     calibration, measured = _choose_pictures(data)
     before = evaluate(detector, measured, split="all").ap
     if before <= MOST_AP_LOST:
@@ -48,10 +52,10 @@ def write_int8(detector: Detector, data: Dataset, out: Path) -> None:
     timed = [_as_seen(read_pixels(sample.file), info.tile) for sample in measured.samples[:3]]
 
     with tempfile.TemporaryDirectory() as scratch:
-        copy_model(detector.folder, trial := Path(scratch))
+        trial = Path(scratch)
         for share in _KEPT_IN_FLOAT:
             kept = quantizer.by_sensitivity[: round(share * len(quantizer.by_sensitivity))]
-            write_bytes(trial / GRAPH, graph := quantizer.graph(kept))
+            write_model(trial, info, weights, graph := quantizer.graph(kept))
             candidate = Detector(trial, detector.threads, detector.proposer, "cpu")
             speedup = _speedup(detector, candidate, timed)
             if speedup < LEAST_SPEEDUP:  # and more float layers would be slower still
@@ -75,7 +79,7 @@ def write_int8(detector: Detector, data: Dataset, out: Path) -> None:
     if detector.proposer:
         detector.proposer.save(out / INNER)
     # The float weights go along, so that the folder can still be fine-tuned.
-    write_model(out, info, (detector.folder / WEIGHTS).read_bytes(), graph)
+    write_model(out, info, weights, graph)
 
 
 def calibration_inputs(detector: Detector, pictures: Iterator[Pixels]) -> Iterator[Arrays]:

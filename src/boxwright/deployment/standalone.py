@@ -2,6 +2,7 @@
 
 import json
 import logging
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,9 @@ _RESIZE = """
 
 def write_standalone(detector: Detector, path: Path, example: Path) -> None:
     info, spec = detector.info, detector.info.spec
-    model = onnx.compose.add_prefix(onnx.load(detector.folder / GRAPH), "network_")
+    with tempfile.TemporaryDirectory() as scratch:
+        detector.compiled.save(Path(scratch))
+        model = onnx.compose.add_prefix(onnx.load(Path(scratch, GRAPH)), "network_")
     graph, wrapper = model.graph, _wrapper(spec.input)
     bounds = limits(
         max(info.score_threshold, spec.output.score_floor),

@@ -42,8 +42,8 @@ class Detector:
         cached: bool = False,
     ) -> None:
         self.threads = thread_count(threads)
-        self._model = CompiledModel(folder, self.threads, device, cached)
-        self.folder, self.info = folder, self._model.info
+        self.compiled = CompiledModel(folder, self.threads, device, cached)
+        self.folder, self.info = folder, self.compiled.info
         if isinstance(self.info.spec, DeepBoxSpec):
             raise BoxwrightError(f"{folder}: is a DeepBox, which proposes boxes: use propose")
         if isinstance(self.info.spec, FastRcnnSpec):
@@ -97,7 +97,7 @@ class Detector:
             if self.proposer and isinstance(spec, FastRcnnSpec):
                 count = top or spec.proposals
                 inputs["proposals"] = self.proposer.propose(pixels, name, count, threads).boxes
-            found = self._model.run(pixels, inputs, threads)
+            found = self.compiled.run(pixels, inputs, threads)
             return found["boxes"], found["scores"], found["classes"]
 
         def detect(picture: Picture, threads: int) -> Detections:

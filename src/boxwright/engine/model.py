@@ -1,6 +1,7 @@
 """A model folder, ready to run on a picture."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxwright.core import boxes as geometry
+from boxwright.core.errors import BoxwrightError
 from boxwright.core.images import Pixels
-from boxwright.core.model_folder import read_info
+from boxwright.core.model_folder import (
+    GRAPH,
+    INFO,
+    ModelFiles,
+    read_info,
+    read_model,
+    weights_file,
+    write_model,
+)
 from boxwright.core.specs import InputSpec
+from boxwright.engine import cache
 from boxwright.engine.preprocess import prepare
-from boxwright.engine.runtime import Graph
+from boxwright.engine.runtime import Graph, Source, fill_cache, on_cpu, onnxruntime
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -38,11 +49,43 @@ def graph_inputs(pixels: Pixels, others: Arrays, spec: InputSpec) -> Arrays:
 
 
 class CompiledModel:
+    """The model that was in `folder` when it was loaded, whatever happens there later."""
+
     def __init__(
         self, folder: Path, threads: int, device: str = "cpu", cached: bool = False
     ) -> None:
         self.folder, self.info = folder, read_info(folder)
-        self._graph = Graph(folder, threads, device, cached)
+        self._files: ModelFiles | None = None
+        self._place = folder.resolve()  # the working folder may change
+        if cached and on_cpu(device):
+            with suppress(Exception):  # whatever is wrong with the cache, the model can do without
+                self._stamps = _stamps(self._place)
+                self._graph = Graph(self._from_cache(), threads, device)
+                return
+        self._files = read_model(folder)
+        self.info, weights, graph = self._files
+        self._graph = Graph(Source(folder, graph, weights), threads, device)
+
+    def _from_cache(self) -> Source:
+        """The files are checked when an entry is made, so a later load need not read them."""
+        runtime = onnxruntime.__version__
+        entry = cache.entry_for(self._place, self._stamps, self.info.checksums, runtime)
+        if not cache.is_whole(entry):
+            _, weights, graph = self._read_again()
+            fill_cache(entry, Source(self.folder, graph, weights))
+        return Source(self.folder, *cache.held(entry), entry)
+
+    def _read_again(self) -> ModelFiles:
+        if (self._place / INFO).is_file():
+            files = read_model(self._place)
+            same = files.info.checksums == self.info.checksums
+            if same and (self.info.checksums or _stamps(self._place) == self._stamps):
+                return files
+        raise BoxwrightError(f"{self.folder}: has changed since it was loaded; load it again")
+
+    def save(self, folder: Path) -> None:
+        _, weights, graph = self._files or self._read_again()
+        write_model(folder, self.info, weights, graph)
 
     def run(self, pixels: Pixels, inputs: Arrays, threads: int) -> Arrays:
         """The graph's outputs by name. Boxes go in and come out in the picture's own pixels."""
@@ -55,3 +98,7 @@ class CompiledModel:
                 geometry.scale(outputs[name], across, down), width, height
             )
         return outputs
+
+
+def _stamps(folder: Path) -> list[tuple[int, ...]]:
+    return [cache.stamp(folder / GRAPH), cache.stamp(weights_file(folder))]

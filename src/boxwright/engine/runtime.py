@@ -1,16 +1,17 @@
 """A model folder's graph, compiled by ONNX Runtime."""
 
+import mmap
 import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.model_folder import GRAPH
+from boxwright.core.model_folder import GRAPH, WEIGHTS, damaged
 from boxwright.engine import cache
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
@@ -19,7 +20,7 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()  # for a program that imported it before us
 
-__all__ = ["Graph", "check_device", "onnxruntime"]
+__all__ = ["Graph", "Source", "check_device", "fill_cache", "on_cpu", "onnxruntime"]
 
 DEVICES = ("auto", "cpu", "cuda")
 _WEIGHTS_APART = "session.optimized_model_external_initializers_file_name"
@@ -40,15 +41,26 @@ def _providers(device: str) -> list[Any]:
     return ["CPUExecutionProvider"]
 
 
+def on_cpu(device: str) -> bool:
+    return len(_providers(device)) == 1
+
+
+class Source(NamedTuple):
+    """All that a graph is compiled from, so that its folder is never read again."""
+
+    folder: Path
+    """For messages."""
+    graph: bytes
+    weights: bytes | mmap.mmap = b""
+    entry: Path | None = None
+    """In the cache, if the graph and weights are that entry's, and so optimised already."""
+
+
 class Graph:
     """Safe to run from several threads at once. It is compiled anew for each thread count."""
 
-    def __init__(
-        self, folder: Path, threads: int, device: str = "cpu", cached: bool = False
-    ) -> None:
-        self._providers = _providers(device)
-        self._cached = cached and len(self._providers) == 1
-        self._folder, self._lock = folder, threading.Lock()
+    def __init__(self, source: Source, threads: int, device: str = "cpu") -> None:
+        self._source, self._providers, self._lock = source, _providers(device), threading.Lock()
         self._sessions = {threads: self._compile(threads)}
         if device == "cuda" and _CUDA not in self._sessions[threads].get_providers():
             raise BoxwrightError("--device cuda: ONNX Runtime could not start on the GPU")
@@ -61,30 +73,35 @@ class Graph:
         return dict(zip(self._outputs, self._sessions[threads].run(None, inputs), strict=True))
 
     def _compile(self, threads: int) -> onnxruntime.InferenceSession:
-        if self._cached:
-            with suppress(Exception):  # whatever is wrong with the cache, the model can do without
-                return self._from_cache(threads)
-        try:
-            return onnxruntime.InferenceSession(
-                self._folder / GRAPH, _options(threads), self._providers
-            )
-        except Exception as error:  # its errors share no narrower base class
-            reason = " ".join(str(error).split())
-            raise BoxwrightError(
-                f"{self._folder}: the model is incomplete or damaged: {reason}"
-            ) from None
+        source, options = self._source, _options(threads)
+        if source.entry:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            # From the file, sessions share one copy of the weights. It may be deleted at any time.
+            with suppress(Exception):
+                return onnxruntime.InferenceSession(source.entry / GRAPH, options, self._providers)
+        return _session(source, options, self._providers)
 
-    def _from_cache(self, threads: int) -> onnxruntime.InferenceSession:
-        entry = cache.entry_for(self._folder, onnxruntime.__version__)
-        if not entry.exists():
-            with cache.filling(entry) as staging:
-                options = _options(1)
-                options.optimized_model_filepath = str(staging / GRAPH)
-                options.add_session_config_entry(_WEIGHTS_APART, "weights.bin")
-                onnxruntime.InferenceSession(self._folder / GRAPH, options, self._providers)
-        options = _options(threads)
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        return onnxruntime.InferenceSession(entry / GRAPH, options, self._providers)
+
+def fill_cache(entry: Path, source: Source) -> None:
+    with cache.filling(entry) as staging:
+        options = _options(1)
+        options.optimized_model_filepath = str(staging / GRAPH)
+        options.add_session_config_entry(_WEIGHTS_APART, cache.COMPILED_WEIGHTS)
+        _session(source, options, _providers("cpu"))
+
+
+def _session(
+    source: Source, options: onnxruntime.SessionOptions, providers: list[Any]
+) -> onnxruntime.InferenceSession:
+    if source.weights:
+        name = cache.COMPILED_WEIGHTS if source.entry else WEIGHTS
+        options.add_external_initializers_from_files_in_memory(
+            [name], [source.weights], [len(source.weights)]
+        )
+    try:
+        return onnxruntime.InferenceSession(source.graph, options, providers)
+    except Exception as error:  # its errors share no narrower base class
+        raise damaged(source.folder, " ".join(str(error).split())) from None
 
 
 def _options(threads: int) -> onnxruntime.SessionOptions:

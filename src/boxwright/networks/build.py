@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.model_folder import WEIGHTS, read_info
+from boxwright.core.model_folder import WEIGHTS, read_info, read_model
 from boxwright.core.specs import DeepBoxSpec, FastRcnnSpec, ModelSpec, SsdSpec
 from boxwright.networks.deepbox import DeepBox
 from boxwright.networks.extractors import Weights
@@ -32,10 +32,10 @@ def build_network(spec: ModelSpec, classes: int, weights: Weights = "random") ->
 
 def load_network(folder: Path) -> Network:
     """A saved model as a PyTorch module, in evaluation mode."""
-    info = read_info(folder)
+    info, weights, _ = read_model(folder)
     network = build_network(info.spec, len(info.classes))
     try:
-        network.load_state_dict(load_file(folder / WEIGHTS))
+        network.load_state_dict(load(weights))
     except (SafetensorError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:300]
         raise BoxwrightError(f"{folder / WEIGHTS}: does not fit its model: {reason}") from None

@@ -6,7 +6,6 @@ import numpy as np
 
 from boxwright.core.detections import Detections
 from boxwright.core.images import Picture, read_pixels, size_of
-from boxwright.core.model_folder import copy_model
 from boxwright.core.specs import DeepBoxSpec
 from boxwright.engine.model import CompiledModel
 from boxwright.proposals.proposer import INNER, Proposer, proposals
@@ -35,4 +34,4 @@ class Reranker(Proposer):
 
     def save(self, folder: Path) -> None:
         self._inner.save(folder / INNER)
-        copy_model(self._model.folder, folder)
+        self._model.save(folder)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from boxwright.core.detections import Detections
 from boxwright.core.images import Picture, read_pixels, size_of
-from boxwright.core.model_folder import copy_model
 from boxwright.engine.model import CompiledModel, limits
 from boxwright.proposals.proposer import Proposer, proposals
 
@@ -21,4 +20,4 @@ class RpnProposer(Proposer):
         return proposals(found["proposals"], found["objectness"], size_of(pixels), name)
 
     def save(self, folder: Path) -> None:
-        copy_model(self._model.folder, folder)
+        self._model.save(folder)

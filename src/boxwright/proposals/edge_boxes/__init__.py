@@ -10,10 +10,11 @@ from boxwright.core import boxes as geometry
 from boxwright.core.detections import Detections
 from boxwright.core.files import write_bytes
 from boxwright.core.images import Picture, Pixels, read_pixels, size_of
-from boxwright.core.model_folder import EMBEDDED_MODELS, GRAPH
+from boxwright.core.integrity import has_hole
+from boxwright.core.model_folder import EMBEDDED_MODELS, GRAPH, damaged
 from boxwright.core.specs import EdgeBoxesSpec
 from boxwright.engine.preprocess import as_input, resize
-from boxwright.engine.runtime import Graph
+from boxwright.engine.runtime import Graph, Source
 from boxwright.proposals.edge_boxes.search import search
 from boxwright.proposals.edge_boxes.thinning import thin
 from boxwright.proposals.proposer import EDGE_BOXES_SETTINGS, Proposer, proposals
@@ -28,8 +29,10 @@ class EdgeBoxes(Proposer):
     """`folder` holds the edge detector."""
 
     def __init__(self, spec: EdgeBoxesSpec, threads: int, folder: Path = EDGES) -> None:
-        self.spec, self.threads, self._folder = spec, threads, folder
-        self._edges = Graph(folder, threads)
+        self.spec, self.threads, self._graph = spec, threads, (folder / GRAPH).read_bytes()
+        if has_hole(self._graph):
+            raise damaged(folder, f"part of {GRAPH} is zeros")
+        self._edges = Graph(Source(folder, self._graph), threads)
 
     def edges(self, pixels: Pixels, threads: int) -> tuple[geometry.Floats, geometry.Floats]:
         """Thinned edge strengths from 0 to 1, and the angles of their normals."""
@@ -51,7 +54,7 @@ class EdgeBoxes(Proposer):
         return proposals(geometry.scale(boxes, width / columns, height / rows), scores, size, name)
 
     def save(self, folder: Path) -> None:
-        write_bytes(folder / GRAPH, (self._folder / GRAPH).read_bytes())
+        write_bytes(folder / GRAPH, self._graph)
         write_bytes(
             folder / EDGE_BOXES_SETTINGS, msgspec.json.format(msgspec.json.encode(self.spec))
         )
