@@ -4,8 +4,9 @@ import mmap
 import os
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -93,15 +94,20 @@ def fill_cache(entry: Path, source: Source) -> None:
 def _session(
     source: Source, options: onnxruntime.SessionOptions, providers: list[Any]
 ) -> onnxruntime.InferenceSession:
-    if source.weights:
-        name = cache.COMPILED_WEIGHTS if source.entry else WEIGHTS
-        options.add_external_initializers_from_files_in_memory(
-            [name], [source.weights], [len(source.weights)]
-        )
-    try:
-        return onnxruntime.InferenceSession(source.graph, options, providers)
-    except Exception as error:  # its errors share no narrower base class
-        raise damaged(source.folder, " ".join(str(error).split())) from None
+    name = cache.COMPILED_WEIGHTS if source.entry else WEIGHTS
+    from_memory = getattr(options, "add_external_initializers_from_files_in_memory", None)
+    with ExitStack() as stack:
+        graph: bytes | Path = source.graph
+        if source.weights and from_memory:
+            from_memory([name], [source.weights], [len(source.weights)])
+        elif source.weights:  # releases up to 1.23 take only files
+            scratch = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+            (scratch / name).write_bytes(source.weights)
+            (graph := scratch / GRAPH).write_bytes(source.graph)
+        try:
+            return onnxruntime.InferenceSession(graph, options, providers)
+        except Exception as error:  # its errors share no narrower base class
+            raise damaged(source.folder, " ".join(str(error).split())) from None
 
 
 def _options(threads: int) -> onnxruntime.SessionOptions:
