@@ -77,6 +77,11 @@ def test_import_command_then_fine_tuning(small_weights, tmp_path):
     tuned = boxwright.train(data, out, model=tmp_path / "quick.toml", size=96, epochs=2)
     assert tuned.info.provenance["start"] == "imported"
 
+    (out / "notes.txt").write_text("mine")
+    boxwright.import_model(small_weights, out, arch=SMALL, overwrite=True)
+    left = sorted(path.name for path in out.glob("[!.]*"))  # with no report or checkpoint
+    assert left == ["model.json", "model.onnx", "notes.txt", "weights.safetensors"]
+
 
 class Payload:
     def __init__(self, path):

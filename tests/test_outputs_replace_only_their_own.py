@@ -79,3 +79,20 @@ def test_a_run_without_results_keeps_the_last_runs(here):
     assert command("detect", "broken.jpg", "--json", "found.jsonl").returncode == 2
     assert "cat.jpg" in Path("found.jsonl").read_text()
     assert command("detect", "photos", "--json", os.devnull).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["example.py", "model.onnx"])
+def test_export_overwrites_only_an_export(name, here):
+    line = ["export", "ssd-voc", "--out", "shipped", "--overwrite"]
+    assert [command(*line).returncode for _ in range(2)] == [0, 0]
+    Path("shipped", name).write_text("mine")
+    before = contents(here)
+    assert command(*line).returncode == 2 and contents(here) == before
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.onnx", "weights.safetensors"])
+@pytest.mark.parametrize("line", ["import photos/cat.jpg", "export ssd-voc --int8 --data data"])
+def test_overwrite_spares_another_programs_model(line, name, here):
+    Path("theirs").mkdir()
+    Path("theirs", name).write_text('{"format": "layers-model"}')
+    assert "would replace" in command(*line.split(), "--out", "theirs", "--overwrite").stderr

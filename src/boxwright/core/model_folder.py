@@ -15,9 +15,17 @@ FORMAT_VERSION = 1
 INFO = "model.json"
 WEIGHTS = "weights.safetensors"
 GRAPH = "model.onnx"
+INNER = "proposer"
+"""The folder, within a model's, of the proposer that feeds it."""
+EDGE_BOXES_SETTINGS = "edgeboxes.json"
+
+# What training leaves beside a model. The last two lie in the checkpoint's folder.
+METRICS_FILE = "metrics.jsonl"
+REPORT_FILE = "report.html"
 CHECKPOINT = "checkpoint"
-RUN_FILES = (INFO, WEIGHTS, GRAPH, "metrics.jsonl", "report.html")
-"""The files that training leaves in a model's folder."""
+STATE = "state.safetensors"
+SCRATCH = "scratch"
+RUN_FILES = (INFO, WEIGHTS, GRAPH, METRICS_FILE, REPORT_FILE)
 
 EMBEDDED_NAME = "ssd-voc"
 EMBEDDED_MODELS = Path(__file__).parents[1] / "embedded"

@@ -1,14 +1,24 @@
 """Shipping a model: as one ONNX file, or in INT8. Needs the `export` extra."""
 
+import filecmp
 from pathlib import Path
 
 from boxwright.core.errors import BoxwrightError, require_extra
-from boxwright.core.files import StrPath
-from boxwright.core.model_folder import GRAPH, INFO, WEIGHTS
+from boxwright.core.files import StrPath, mentions, write_together
+from boxwright.core.model_folder import CHECKPOINT, GRAPH, INFO, INNER
+from boxwright.core.model_outputs import check_model_output
+from boxwright.core.outputs import Kind, check_output
 from boxwright.data.dataset import Dataset, as_dataset
 from boxwright.detection.detector import Detector
 
 EXAMPLE = "example.py"
+
+_EXAMPLE_CODE = Path(__file__).with_name("example.txt")
+_EXAMPLE = Kind("the example", lambda path: filecmp.cmp(path, _EXAMPLE_CODE, shallow=False))
+_STANDALONE = Kind(
+    "an exported model",
+    lambda path: all(mentions(Path(path), word) for word in (b"boxwright", b"network_image")),
+)
 
 
 def export(detector: Detector, out: StrPath, *, overwrite: bool = False) -> Path:
@@ -16,12 +26,15 @@ def export(detector: Detector, out: StrPath, *, overwrite: bool = False) -> Path
     require_extra("export", "exporting")
     if (Path(out) / INFO).exists():
         raise BoxwrightError(f"{out}: is a model folder; choose another --out")
-    _check_free(detector, Path(out), (GRAPH, EXAMPLE), overwrite)
+    file = check_output(Path(out) / GRAPH, _STANDALONE)
+    example = check_output(Path(out) / EXAMPLE, _EXAMPLE)
+    if file.exists() and not overwrite:
+        raise BoxwrightError(f"{out}: already holds {GRAPH}; choose another --out, or --overwrite")
     if detector.proposer:
         raise BoxwrightError("a Fast R-CNN needs its proposer, which is no ONNX graph")
-    from boxwright.deployment.standalone import write_standalone
+    from boxwright.deployment.standalone import standalone_graph
 
-    write_standalone(detector, Path(out) / GRAPH, Path(out) / EXAMPLE)
+    write_together({file: standalone_graph(detector), example: _EXAMPLE_CODE.read_bytes()})
     return Path(out) / GRAPH
 
 
@@ -30,17 +43,12 @@ def quantize(
 ) -> Detector:
     """Write an INT8 model folder, unless it loses over 0.01 of AP on `data` or is no faster."""
     require_extra("export", "quantizing")
-    _check_free(detector, Path(out), (GRAPH, INFO, WEIGHTS), overwrite)
+    if detector.folder.resolve() in (Path(out).resolve(), Path(out, CHECKPOINT).resolve()):
+        raise BoxwrightError(f"{out}: holds the model itself; choose another --out")
+    check_model_output(Path(out), overwrite)
+    if detector.proposer and not Path(out, INFO).exists():
+        check_model_output(Path(out, INNER), overwrite)
     from boxwright.deployment.int8 import write_int8
 
     write_int8(detector, as_dataset(data), Path(out))
     return Detector(Path(out), detector.threads, detector.proposer, "cpu")
-
-
-def _check_free(detector: Detector, out: Path, names: tuple[str, ...], overwrite: bool) -> None:
-    if out.resolve() == detector.folder.resolve():
-        raise BoxwrightError(f"{out}: is the model itself; choose another --out")
-    if not overwrite and (there := [name for name in names if (out / name).exists()]):
-        raise BoxwrightError(
-            f"{out}: already holds {there[0]}; choose another --out, or --overwrite"
-        )

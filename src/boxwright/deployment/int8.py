@@ -13,7 +13,8 @@ import numpy as np
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.images import Pixels, read_pixels
-from boxwright.core.model_folder import read_model, write_model
+from boxwright.core.model_folder import ModelFiles, read_model, write_model
+from boxwright.core.model_outputs import replace_model
 from boxwright.core.specs import FasterRcnnSpec, FastRcnnSpec
 from boxwright.data.checks import usable_pictures, warn_of
 from boxwright.data.dataset import Dataset
@@ -21,7 +22,6 @@ from boxwright.deployment.quantizer import Quantizer
 from boxwright.detection.detector import Detector
 from boxwright.engine.model import Arrays, graph_inputs, limits
 from boxwright.evaluation.evaluate import evaluate
-from boxwright.proposals.proposer import INNER
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +76,9 @@ def _write_int8(detector: Detector, data: Dataset, out: Path) -> None:
             )
     facts = {"ap_before": before, "ap_after": after, "speedup": speedup, "float_layers": floats}
     info = msgspec.structs.replace(info, provenance=info.provenance | {"int8": facts})
-    if detector.proposer:
-        detector.proposer.save(out / INNER)
     # The float weights go along, so that the folder can still be fine-tuned.
-    write_model(out, info, weights, graph)
+    save_proposer = detector.proposer.save if detector.proposer else None
+    replace_model(out, ModelFiles(info, weights, graph), save_proposer)
 
 
 def calibration_inputs(detector: Detector, pictures: Iterator[Pixels]) -> Iterator[Arrays]:

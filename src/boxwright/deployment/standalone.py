@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from boxwright.core.files import write_bytes
 from boxwright.core.model_folder import GRAPH
 from boxwright.core.specs import FasterRcnnSpec, InputSpec
 from boxwright.detection.detector import Detector
@@ -65,7 +64,7 @@ _RESIZE = """
 """
 
 
-def write_standalone(detector: Detector, path: Path, example: Path) -> None:
+def standalone_graph(detector: Detector) -> bytes:
     info, spec = detector.info, detector.info.spec
     with tempfile.TemporaryDirectory() as scratch:
         detector.compiled.save(Path(scratch))
@@ -91,10 +90,10 @@ def write_standalone(detector: Detector, path: Path, example: Path) -> None:
     model.graph.CopyFrom(whole)
     facts = {"classes": info.classes, "score_threshold": info.score_threshold, "tile": info.tile}
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in facts.items()})
-    write_bytes(path, model.SerializeToString())
-    write_bytes(example, Path(__file__).with_name("example.txt").read_bytes())
     if info.tile:
         log.warning("The file does not cut tiles: give it pictures of about %d pixels", info.tile)
+    content: bytes = model.SerializeToString()
+    return content
 
 
 def _wrapper(spec: InputSpec) -> onnx.GraphProto:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from boxwright.core.errors import BoxwrightError, require_extra
 from boxwright.core.files import StrPath, read_lines
-from boxwright.core.model_folder import GRAPH, INFO, WEIGHTS
+from boxwright.core.model_outputs import check_model_output
 from boxwright.data.tensorflow.label_map import is_label_map
 from boxwright.detection.detector import Detector
 from boxwright.importers.tfod.layout import is_tensorflow
@@ -36,8 +36,7 @@ def import_model(
     tensorflow = is_tensorflow(path)
     if not (path.exists() or Path(f"{path}.index").is_file()):
         raise BoxwrightError(f"{path}: no such file or folder")
-    if not overwrite and any((out / name).exists() for name in (INFO, WEIGHTS, GRAPH)):
-        raise BoxwrightError(f"{out}: already holds a model; choose another --out, or --overwrite")
+    check_model_output(out, overwrite)
     if (arch or norm_eps is not None) if tensorflow else clip_before_nms:
         option = "--arch and --norm-eps are" if tensorflow else "--clip-before-nms is"
         raise BoxwrightError(f"{option} not for this kind of model")

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from boxwright.core import __version__
-from boxwright.core.model_folder import ModelInfo, write_model
+from boxwright.core.model_folder import ModelFiles, ModelInfo
+from boxwright.core.model_outputs import replace_model
 from boxwright.core.specs import ModelSpec
 from boxwright.networks.export import export_graph, export_weights
 from boxwright.networks.network import Network
@@ -24,4 +25,6 @@ def save_import(
 ) -> None:
     provenance = {"boxwright": __version__, "source": source, "architecture": architecture}
     info = ModelInfo(classes=classes, provenance=provenance, spec=spec)
-    write_model(out, info, export_weights(network.eval()), export_graph(network, spec))
+    replace_model(
+        out, ModelFiles(info, export_weights(network.eval()), export_graph(network, spec))
+    )

@@ -7,11 +7,11 @@ import msgspec
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath
-from boxwright.core.model_folder import EMBEDDED_MODELS, INFO, read_info
+from boxwright.core.model_folder import EDGE_BOXES_SETTINGS, EMBEDDED_MODELS, INFO, INNER, read_info
 from boxwright.core.specs import DeepBoxSpec, EdgeBoxesSpec, FasterRcnnSpec
 from boxwright.proposals.deepbox import Reranker
 from boxwright.proposals.files import FileProposer, matlab_files
-from boxwright.proposals.proposer import EDGE_BOXES_SETTINGS, INNER, Proposer
+from boxwright.proposals.proposer import Proposer
 from boxwright.proposals.rpn import RpnProposer
 
 __all__ = ["METHODS", "Proposer", "open_proposer", "remembered_proposer"]

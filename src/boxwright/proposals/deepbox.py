@@ -6,9 +6,10 @@ import numpy as np
 
 from boxwright.core.detections import Detections
 from boxwright.core.images import Picture, read_pixels, size_of
+from boxwright.core.model_folder import INNER
 from boxwright.core.specs import DeepBoxSpec
 from boxwright.engine.model import CompiledModel
-from boxwright.proposals.proposer import INNER, Proposer, proposals
+from boxwright.proposals.proposer import Proposer, proposals
 
 _WARPED_PIXELS = 1 << 20  # in one pass of the network, to bound its memory
 

@@ -14,9 +14,6 @@ from boxwright.engine.streaming import OnError, Work, stream
 
 LABEL = "object"
 DEFAULT_TOP = 1000
-INNER = "proposer"
-"""The folder, within a model's, of the proposer that feeds it."""
-EDGE_BOXES_SETTINGS = "edgeboxes.json"
 
 
 class Proposer:

@@ -11,6 +11,7 @@ import torch
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import write_bytes
 from boxwright.core.memory import keep_freed_memory
+from boxwright.core.model_folder import INNER
 from boxwright.core.parallel import cores
 from boxwright.core.specs import DeepBoxSpec, ModelSpec, TakesProposals
 from boxwright.data.dataset import Dataset
@@ -21,7 +22,6 @@ from boxwright.models import load_proposer
 from boxwright.networks.build import build_network
 from boxwright.networks.export import export_graph
 from boxwright.proposals import DEFAULT_METHOD, Proposer, remembered_proposer
-from boxwright.proposals.proposer import INNER
 from boxwright.proposals.stored import StoredProposer
 from boxwright.training.batches import Batches
 from boxwright.training.budget import Budget

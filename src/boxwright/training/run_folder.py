@@ -22,15 +22,16 @@ from torch import Tensor
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import remove_partial_files, write_bytes
 from boxwright.core.model_folder import (
+    EDGE_BOXES_SETTINGS,
     FORMAT_VERSION,
     GRAPH,
     INFO,
+    INNER,
     WEIGHTS,
     ModelInfo,
     copy_model,
     read_info,
 )
-from boxwright.proposals.proposer import EDGE_BOXES_SETTINGS, INNER
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from boxwright.core.detections import Detections
 from boxwright.core.files import write_bytes
 from boxwright.core.images import Picture, Pixels, read_pixels, size_of
 from boxwright.core.integrity import has_hole
-from boxwright.core.model_folder import EMBEDDED_MODELS, GRAPH, damaged
+from boxwright.core.model_folder import EDGE_BOXES_SETTINGS, EMBEDDED_MODELS, GRAPH, damaged
 from boxwright.core.specs import EdgeBoxesSpec
 from boxwright.engine.preprocess import as_input, resize
 from boxwright.engine.runtime import Graph, Source
 from boxwright.proposals.edge_boxes.search import search
 from boxwright.proposals.edge_boxes.thinning import thin
-from boxwright.proposals.proposer import EDGE_BOXES_SETTINGS, Proposer, proposals
+from boxwright.proposals.proposer import Proposer, proposals
 
 EDGES = EMBEDDED_MODELS / "edges"
 
