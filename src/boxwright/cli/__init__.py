@@ -20,6 +20,7 @@ from boxwright.cli import (
     serve,
     train,
 )
+from boxwright.cli.command import StrictCommand
 from boxwright.cli.output import REFUSED, StandardErrorHandler, complain
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.interrupts import stopping_as_on_ctrl_c
@@ -36,18 +37,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("detect")(detect.detect)
-app.command("propose")(propose.propose)
-app.command("train")(train.train)
-app.command("eval")(evaluate.evaluate)
+app.command("detect", cls=StrictCommand)(detect.detect)
+app.command("propose", cls=StrictCommand)(propose.propose)
+app.command("train", cls=StrictCommand)(train.train)
+app.command("eval", cls=StrictCommand)(evaluate.evaluate)
 data_app = typer.Typer(help="Check a data set, or convert it.", no_args_is_help=True)
-data_app.command("check")(data.check)
-data_app.command("convert")(data.convert)
+data_app.command("check", cls=StrictCommand)(data.check)
+data_app.command("convert", cls=StrictCommand)(data.convert)
 app.add_typer(data_app, name="data")
-app.command("import")(import_model.import_model)
-app.command("export")(export.export)
-app.command("serve")(serve.serve)
-app.command("models")(models.models)
+app.command("import", cls=StrictCommand)(import_model.import_model)
+app.command("export", cls=StrictCommand)(export.export)
+app.command("serve", cls=StrictCommand)(serve.serve)
+app.command("models", cls=StrictCommand)(models.models)
 
 
 @app.callback(invoke_without_command=True)

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from boxwright.cli.options import Device, Draw, Json, Model, Proposals, Sources, Threads, Tile
+from boxwright.cli.options import (
+    Device,
+    Draw,
+    Json,
+    Model,
+    Proposals,
+    Sources,
+    Threads,
+    Tile,
+    refuse_unused,
+)
 from boxwright.cli.output import check_json
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import is_partial
@@ -40,7 +50,9 @@ def detect(
         str | None,
         Option(metavar="FORMAT", help="Write a data set to correct: coco, voc, yolo or labelme."),
     ] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for --labels.")] = Path("labelled"),
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder for --labels; labelled by default.")
+    ] = None,
     proposals: Proposals = None,
     threads: Threads = None,
     device: Device = "auto",
@@ -57,9 +69,11 @@ def detect(
     from boxwright.cli.results import run_on_sources
     from boxwright.models import load
 
+    if labels is None:
+        refuse_unused("is the folder for --labels, as --draw is for drawings", out=out)
     check_json(json_file, BOXES, [proposals, *sources])
     detector = load(model, proposals=proposals, threads=threads, device=device)
-    finish = _label_writer(labels, out, detector.classes) if labels else None
+    finish = _label_writer(labels, out or Path("labelled"), detector.classes) if labels else None
     run_on_sources(
         lambda paths, fail: detector.stream(
             paths,

@@ -5,7 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from boxwright.cli.options import Classes, Format, Images, Out, Overwrite, Rename, open_data
+from boxwright.cli.options import (
+    Classes,
+    Format,
+    Images,
+    Out,
+    Overwrite,
+    Rename,
+    open_data,
+    refuse_unused,
+)
 from boxwright.cli.output import printable
 from boxwright.core.errors import BoxwrightError
 
@@ -37,6 +46,10 @@ def export(
     if int8 != (data is not None):
         raise BoxwrightError("--int8 and --data go together")
     if data is None:
+        refuse_unused("is the format of --data: export writes only ONNX", format=format)
+        refuse_unused(
+            "goes with --int8 --data", images=images, rename=rename or None, classes=classes
+        )
         file = deployment.export(load(model), out, overwrite=overwrite)
         print(f"{printable(file)}: example.py beside it shows how to run it")
         return

@@ -69,7 +69,18 @@ def pairs(given: list[str] | None, option: str) -> dict[str, str]:
     parts = [text.partition("=") for text in given or ()]
     if wrong := [name for name, equals, value in parts if not (name and equals and value)]:
         raise BoxwrightError(f"{option} takes two things joined by =, not {wrong[0]!r}")
-    return {name.strip(): value.strip() for name, _, value in parts}
+    chosen: dict[str, str] = {}
+    for name, _, value in parts:
+        if chosen.setdefault(name.strip(), value.strip()) != value.strip():
+            raise BoxwrightError(f"{option} gives {name.strip()} two values; give it one")
+    return chosen
+
+
+def refuse_unused(reason: str, **options: object) -> None:
+    """Refuse any of these options that was given, since it would have no effect."""
+    for name, value in options.items():
+        if value is not None:
+            raise BoxwrightError(f"--{name.replace('_', '-')} {reason}; leave it out")
 
 
 def open_data(
@@ -90,9 +101,12 @@ def open_data(
 def edge_boxes_settings(
     alpha: float | None, beta: float | None, others: list[str] | None
 ) -> dict[str, Any]:
-    settings = {name.replace("-", "_"): value for name, value in pairs(others, "--set").items()}
+    named = {"alpha": alpha, "beta": beta}
+    given = [f"{name}={value}" for name, value in named.items() if value is not None]
+    for name, equals, value in (text.partition("=") for text in others or ()):
+        given.append(name.replace("-", "_") + equals + value)
+    settings = pairs(given, "--set")
     if unknown := settings.keys() - set(EdgeBoxesSpec.__struct_fields__):
         known = ", ".join(EdgeBoxesSpec.__struct_fields__)
         raise BoxwrightError(f"Edge Boxes has no parameter {unknown.pop()}; choose from {known}")
-    named = {"alpha": alpha, "beta": beta}
-    return settings | {name: value for name, value in named.items() if value is not None}
+    return settings

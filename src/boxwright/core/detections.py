@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from boxwright.core.boxes import scale
-from boxwright.core.errors import BoxwrightError
+from boxwright.core.classes import match_classes
+from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.images import Picture, read_pixels, read_reduced
 
 _NOTEBOOK_SIDE = 1024
@@ -33,6 +34,8 @@ class Detections:
     time: float | None = None
     source: Picture | None = field(default=None, repr=False)
     """What the detector was given, kept for drawing."""
+    classes: tuple[str, ...] = field(default=(), repr=False)
+    """All that the model knows."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -41,11 +44,16 @@ class Detections:
         self, classes: str | Collection[str] | None = None, score: float = 0
     ) -> "Detections":
         """Those of these classes, with at least this score."""
-        wanted = (
-            {classes}
-            if isinstance(classes, str)
-            else set(self.labels if classes is None else classes)
-        )
+        wanted = set(self.labels)
+        if classes is not None:
+            names = [classes] if isinstance(classes, str) else list(classes)
+            known = self.classes or self.labels
+            matched = match_classes(map(str, names), known)
+            if self.classes and (unknown := [name for name in names if str(name) not in matched]):
+                raise BoxwrightError(
+                    f"the model has no class {unknown[0]!r}; choose from {some(known, 100)}"
+                )
+            wanted = {known[index] for index in matched.values()}
         rows = [
             i for i, label in enumerate(self.labels) if label in wanted and self.scores[i] >= score
         ]

@@ -26,6 +26,8 @@ def check_format(name: str) -> str:
 def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[str]:
     """Write labels and pictures to `out`, replacing nothing. Returns what was lost or changed."""
     to = check_format(to)
+    if to == "tfrecord" and not pictures:
+        raise BoxwrightError("a TFRecord holds its pictures, so leave out --no-pictures")
     if not data:
         raise BoxwrightError(f"{data.source}: none of the pictures can be used")
     is_new = all(map(is_partial, out.glob("*")))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from boxwright.core import boxes as geometry
 from boxwright.core.detections import Detections
@@ -11,7 +11,7 @@ from boxwright.core.images import Picture, Pixels, name_of, read_pixels, read_re
 from boxwright.core.parallel import thread_count
 from boxwright.core.specs import DeepBoxSpec, FasterRcnnSpec, FastRcnnSpec
 from boxwright.detection.tiling import Found, check_tile, detect_in_tiles
-from boxwright.engine.model import CompiledModel, limits
+from boxwright.engine.model import Arrays, CompiledModel, limits
 from boxwright.engine.streaming import OnError, Work, stream
 from boxwright.proposals import Proposer, remembered_proposer
 
@@ -23,7 +23,7 @@ class Settings(TypedDict, total=False):
     """The lowest score reported. 0 keeps all."""
     nms_iou: float | None
     max_detections: int | None
-    """In a picture, or in each tile."""
+    """In a picture. The model's own applies to each tile."""
     max_proposals: int | None
     """For two stages: fewer is faster and less accurate."""
     tile: int | None
@@ -83,16 +83,22 @@ class Detector:
         tile, top = self.info.tile if tile is None else tile, settings.get("max_proposals")
         if top and not isinstance(spec, FasterRcnnSpec | FastRcnnSpec):
             raise BoxwrightError(f"{self.folder}: has one stage, so max_proposals does not apply")
+        most = int(settings.get("max_detections") or 0) or None
         bounds = limits(
             max(self.info.score_threshold if score is None else score, spec.output.score_floor),
             nms_iou,
-            settings.get("max_detections") or spec.output.max_detections,
+            most or spec.output.max_detections,
             top or spec.rpn.proposals if isinstance(spec, FasterRcnnSpec) else None,
         )
+        # Some of a tile's best boxes are its neighbours' to report, so it needs more than `most`.
+        tile_bounds = {
+            **bounds,
+            "max_detections": bounds["max_detections"].clip(spec.output.max_detections),
+        }
         # Imported models repeat their framework's resize, which reads every pixel.
         exact = tile or self.proposer or spec.input.resize != "smooth"
 
-        def run(pixels: Pixels, name: str | None, threads: int) -> Found:
+        def run(pixels: Pixels, name: str | None, bounds: Arrays, threads: int) -> Found:
             inputs = dict(bounds)
             if self.proposer and isinstance(spec, FastRcnnSpec):
                 count = top or spec.proposals
@@ -107,15 +113,24 @@ class Detector:
             else:
                 pixels, size = read_reduced(picture, max(spec.input.size))
             if tile and max(size) > tile:
-                boxes, scores, classes = detect_in_tiles(
-                    lambda part: run(part, None, 1), pixels, tile, nms_iou, threads
+                found = detect_in_tiles(
+                    lambda part: run(part, None, tile_bounds, 1), pixels, tile, nms_iou, threads
                 )
+                boxes, scores, classes = found[0][:most], found[1][:most], found[2][:most]
             else:
-                boxes, scores, classes = run(pixels, name, threads)
+                boxes, scores, classes = run(pixels, name, bounds, threads)
                 zoom = size[0] / pixels.shape[1], size[1] / pixels.shape[0]
                 boxes = geometry.clip(geometry.scale(boxes, *zoom), *size)
             labels = [self.classes[index] for index in classes.tolist()]
-            return Detections(boxes.astype("float32"), scores, labels, *size, name, source=picture)
+            return Detections(
+                boxes.astype("float32"),
+                scores,
+                labels,
+                *size,
+                name,
+                source=picture,
+                classes=self.classes,
+            )
 
         return detect
 
@@ -124,9 +139,11 @@ def _check(settings: Settings) -> None:
     if unknown := settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     for name in ("score", "nms_iou"):
-        if isinstance(share := settings.get(name), int | float) and not 0 <= share <= 1:
+        share: Any = settings.get(name)
+        if share is not None and not 0 <= share <= 1:
             raise BoxwrightError(f"{name} must be from 0 to 1, not {share}")
     for name in ("max_detections", "max_proposals"):
-        if isinstance(count := settings.get(name), int) and not 1 <= count <= 1_000_000:
+        count: Any = settings.get(name)
+        if count is not None and not 1 <= count <= 1_000_000:
             raise BoxwrightError(f"{name} must be from 1 to 1000000, not {count}")
     check_tile(settings.get("tile"))

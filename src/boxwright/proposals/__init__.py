@@ -34,8 +34,8 @@ def open_proposer(
     """
     if source == "rpn" and model is None:
         raise BoxwrightError("rpn needs a Faster R-CNN: pass --model, or give its folder")
-    if source == "edgeboxes" and model is not None:
-        raise BoxwrightError("edgeboxes takes no --model")
+    if model is not None and (source == "edgeboxes" or source not in METHODS):
+        raise BoxwrightError(f"{source} takes no --model")
     path = model or EMBEDDED_MODELS / source if source in METHODS else Path(source)
     spec = read_info(path).spec if (path / INFO).is_file() else None
 

@@ -52,5 +52,10 @@ class Proposer:
 def proposals(boxes: Floats, scores: Floats, size: tuple[int, int], name: str | None) -> Detections:
     """`size` is the picture's width and height."""
     return Detections(
-        boxes.astype(np.float32), scores.astype(np.float32), [LABEL] * len(boxes), *size, name
+        boxes.astype(np.float32),
+        scores.astype(np.float32),
+        [LABEL] * len(boxes),
+        *size,
+        name,
+        classes=(LABEL,),
     )
