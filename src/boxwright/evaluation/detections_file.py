@@ -11,9 +11,10 @@ import numpy as np
 from boxwright.core.boxes import Floats
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import read_text
-from boxwright.core.records import ByPictureName, Entry, parse_record
+from boxwright.core.records import Entry, parse_record
 from boxwright.data.dataset import Dataset
 from boxwright.data.formats import coco
+from boxwright.data.picture_names import ByPictureName
 from boxwright.data.sample import Sample
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ def read_detections(
         raise BoxwrightError(f"{path}: no such detections file")
     found: dict[Sample, list[Entry]] = defaultdict(list)
     strangers = {}
-    for sample, name, detections in _entries(path, _Pictures(data, part), part):
+    for sample, name, detections in _entries(path, _Pictures(data, part, path.parent), part):
         if sample is None:
             strangers[name] = True
         else:
@@ -54,9 +55,9 @@ def read_detections(
 class _Pictures:
     """Finds a data set's picture by id or by name; those being scored have first claim."""
 
-    def __init__(self, data: Dataset, part: Dataset) -> None:
+    def __init__(self, data: Dataset, part: Dataset, home: Path) -> None:
         self._by_id = {str(s.source_id): s for s in (*data, *part) if s.source_id is not None}
-        self.named = ByPictureName((str(s.path), s) for s in (*part, *data)).get
+        self.named = ByPictureName(((str(s.path), s) for s in (*part, *data)), home).get
 
     def with_id(self, source_id: coco.Id) -> Sample | None:
         """Where the data has no ids, results name a picture by its stem."""

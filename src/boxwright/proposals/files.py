@@ -9,7 +9,8 @@ from boxwright.core.boxes import Floats, area, clip
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.images import Picture, read_size
-from boxwright.core.records import ByPictureName, parse_record
+from boxwright.core.records import parse_record
+from boxwright.data.picture_names import ByPictureName
 from boxwright.proposals.proposer import Proposer, proposals
 
 _Rows = Callable[[tuple[int, int]], Floats]
@@ -24,14 +25,20 @@ class FileProposer(Proposer):
     def __init__(self, path: Path) -> None:
         self._path = path
         files = matlab_files(path)
-        self._pictures = ByPictureName(_matlab(files) if files else _json_lines(path))
+        self._pictures = ByPictureName(
+            _matlab(files) if files else _json_lines(path), path if path.is_dir() else path.parent
+        )
 
     def propose(self, picture: Picture, name: str | None, top: int, threads: int) -> Detections:
         if name is None:
             raise BoxwrightError(f"{self._path} lists proposals by file name, so pass a path")
-        if (read := self._pictures.get(name)) is None:
+        if not (found := self._pictures.matches(name)):
             raise PictureError(f"{name}: has no proposals in {self._path}")
-        size = read_size(picture)
+        if len(found) > 1:
+            raise PictureError(
+                f"{name}: could be any of {some(found, 3)} in {self._path}; propose again"
+            )
+        (read,), size = found.values(), read_size(picture)
         rows = read(size)
         boxes = clip(rows[:, :4], *size)
         order = np.argsort(-rows[:, 4], kind="stable")
@@ -39,7 +46,7 @@ class FileProposer(Proposer):
         return proposals(boxes[order], rows[order, 4], size, name)
 
     def check(self, names: Iterable[str]) -> None:
-        if missing := [name for name in names if self._pictures.get(name) is None]:
+        if missing := [name for name in names if len(self._pictures.matches(name)) != 1]:
             raise BoxwrightError(f"{self._path}: has no proposals for {some(missing, 3)}")
 
 
@@ -51,12 +58,20 @@ def matlab_files(path: Path) -> list[Path]:
 def _json_lines(path: Path) -> Iterator[tuple[str, _Rows]]:
     """Only the place of each line is kept, since such files grow to many gigabytes."""
 
-    def reader(offset: int, number: int) -> _Rows:
-        def read(_: object) -> Floats:
+    def reader(name: str, offset: int, number: int) -> _Rows:
+        def read(size: tuple[int, int]) -> Floats:
             with path.open("rb") as file:
                 file.seek(offset)
-                entries = parse_record(file.readline(), path, number).detections
-            return np.array([(*e.box, e.score) for e in entries], np.float32).reshape(-1, 5)
+                record = parse_record(file.readline(), path, number)
+            if record.image != name:
+                raise BoxwrightError(f"{path}: has changed since it was opened; open it again")
+            if record.width and record.height and (record.width, record.height) != size:
+                raise PictureError(
+                    f"{path}, line {number}: {name} was {record.width}×{record.height}, "
+                    f"and this one is {size[0]}×{size[1]}; propose again"
+                )
+            rows = [(*entry.box, entry.score) for entry in record.detections]
+            return np.array(rows, np.float32).reshape(-1, 5)
 
         return read
 
@@ -64,7 +79,8 @@ def _json_lines(path: Path) -> Iterator[tuple[str, _Rows]]:
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
             if line.strip():
-                yield parse_record(line, path, number).image, reader(offset, number)
+                name = parse_record(line, path, number).image
+                yield name, reader(name, offset, number)
             offset += len(line)
 
 
