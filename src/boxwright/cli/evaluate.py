@@ -47,6 +47,9 @@ def evaluate(
     split: Annotated[
         str | None, Option(metavar="S", help="train, val, test or all; val by default, else all.")
     ] = None,
+    include_trained: Annotated[
+        bool, Option("--include-trained", help="Also score pictures that the model trained on.")
+    ] = False,
     json_file: Json = None,
     report: Annotated[
         Path | None,
@@ -92,31 +95,42 @@ def evaluate(
     if isinstance(spec, DeepBoxSpec) and model:
         inner = None if proposals in ("deepbox", "fast-deepbox") else proposals
         proposer = load_proposer(find_model(model), proposals=inner, **search)
-        result = evaluate_proposals(proposer, labelled, split=split)
+        result = evaluate_proposals(
+            proposer, labelled, split=split, include_trained=include_trained
+        )
         table = _recall_table(result)
     elif proposals and not isinstance(spec, FastRcnnSpec):
         if model and proposals not in METHODS:
             raise BoxwrightError(f"{model}: takes no proposals; leave out --model to score them")
         result = evaluate_proposals(
-            load_proposer(proposals, model, **search), labelled, split=split
+            load_proposer(proposals, model, **search),
+            labelled,
+            split=split,
+            include_trained=include_trained,
         )
         table = _recall_table(result)
     else:
         given = load_proposer(proposals, **search) if proposals else None
         detector = None if detections else load(model, proposals=given, device=device)
         result = scoring.evaluate(
-            detector, labelled, split=split, detections=detections, tile=tile, report=report
+            detector,
+            labelled,
+            split=split,
+            detections=detections,
+            tile=tile,
+            report=report,
+            include_trained=include_trained,
         )
         log.info("Up to %d detections of a class count in each picture", result.max_detections)
         table = _ap_table(result)
-    which = "all" if result.split == "all" else f"the {result.split} split:"
-    log.info("Scored %s %d pictures", which, result.pictures)
+    which = "" if result.split == "all" else f" of the {result.split} split"
+    log.info("Scored %d pictures%s", result.pictures, which)
     if json_file:
         with output.json_output(json_file, SCORES) as file:
             print(json.dumps(result.to_dict(), indent=2), file=file)
     if json_file != output.STANDARD_OUTPUT:
         output.print_table(table)
-    if result.pictures < len(labelled.split(result.split)):
+    if result.pictures + result.left_out < len(labelled.split(result.split)):
         raise Exit(output.SOME_FAILED)
 
 

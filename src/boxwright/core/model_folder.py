@@ -32,6 +32,18 @@ EMBEDDED_MODELS = Path(__file__).parents[1] / "embedded"
 EMBEDDED = EMBEDDED_MODELS / EMBEDDED_NAME
 
 
+class TrainedOn(msgspec.Struct, frozen=True):
+    """The pictures that a model and its ancestors were trained on. See `evaluation.trained_on`."""
+
+    digests: bytes = b""
+    thumbnails: bytes = b""
+    complete: bool = True
+    """False if one of them was trained before this was recorded."""
+
+    def __repr__(self) -> str:
+        return f"<TrainedOn, {len(self.digests) + len(self.thumbnails)} bytes>"
+
+
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The content of `model.json`."""
 
@@ -46,6 +58,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
     checksums: dict[str, str] = {}
     """Of the weights and the graph, by file name. `write_model` fills them in."""
     spec: ModelSpec
+    trained_on: TrainedOn | None = None
 
 
 class ModelFiles(NamedTuple):

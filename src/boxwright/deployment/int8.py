@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse, islice
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.images import Pixels, read_pixels
-from boxwright.core.model_folder import ModelFiles, read_model, write_model
+from boxwright.core.model_folder import ModelFiles, TrainedOn, read_model, write_model
 from boxwright.core.model_outputs import replace_model
 from boxwright.core.specs import FasterRcnnSpec, FastRcnnSpec
 from boxwright.data.checks import usable_pictures, warn_of
@@ -22,6 +23,8 @@ from boxwright.deployment.quantizer import Quantizer
 from boxwright.detection.detector import Detector
 from boxwright.engine.model import Arrays, graph_inputs, limits
 from boxwright.evaluation.evaluate import evaluate
+from boxwright.evaluation.selection import has_objects
+from boxwright.evaluation.trained_on import Recogniser, record_of
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +45,9 @@ def write_int8(detector: Detector, data: Dataset, out: Path) -> None:
 
 def _write_int8(detector: Detector, data: Dataset, out: Path) -> None:
     info, weights, _ = read_model(detector.folder)
-    calibration, measured = _choose_pictures(data)
-    before = evaluate(detector, measured, split="all").ap
+    calibration, measured = _choose_pictures(data, record_of(info))
+    baseline = evaluate(detector, measured, split="all")
+    before = baseline.ap
     if before <= MOST_AP_LOST:
         raise BoxwrightError(f"the model's AP on this data is {before:.3f}, too low to show a loss")
     log.info("AP %.3f in float32, on %d pictures", before, len(measured))
@@ -75,7 +79,8 @@ def _write_int8(detector: Detector, data: Dataset, out: Path) -> None:
                 "layers in float; keep the float32 model"
             )
     facts = {"ap_before": before, "ap_after": after, "speedup": speedup, "float_layers": floats}
-    info = msgspec.structs.replace(info, provenance=info.provenance | {"int8": facts})
+    checked = facts | {"pictures": baseline.pictures, "caveats": list(baseline.caveats)}
+    info = msgspec.structs.replace(info, provenance=info.provenance | {"int8": checked})
     # The float weights go along, so that the folder can still be fine-tuned.
     save_proposer = detector.proposer.save if detector.proposer else None
     replace_model(out, ModelFiles(info, weights, graph), save_proposer)
@@ -91,12 +96,17 @@ def calibration_inputs(detector: Detector, pictures: Iterator[Pixels]) -> Iterat
         yield graph_inputs(pixels, inputs, spec.input)
 
 
-def _choose_pictures(data: Dataset) -> tuple[Dataset, Dataset]:
-    """Some to calibrate on and some to measure on. The test split is left for the last word."""
+def _choose_pictures(data: Dataset, record: TrainedOn) -> tuple[Dataset, Dataset]:
+    """Some to calibrate on and some to measure on. The test split is left for the last word.
+
+    It measures on pictures that the model was trained on only if there are no others.
+    """
     if data.splits != ("test",):
         data = data.having(sample for sample in data if sample.split != "test")
     shuffled = [data[index] for index in np.random.default_rng(0).permutation(len(data))]
-    measured = [sample for sample in shuffled if sample.split == "val"] or shuffled
+    val, trained = [s for s in shuffled if s.split == "val"], Recogniser(record).was_trained_on
+    unseen = (list(islice(filterfalse(trained, part), _MEASURED_ON)) for part in (val, shuffled))
+    measured = next((part for part in unseen if has_objects(part)), val or shuffled)
     calibration = [sample for sample in shuffled if sample.split == "train"] or shuffled[::-1]
     first = usable_pictures(data.having(calibration[:_CALIBRATED_ON]))
     second = usable_pictures(data.having(measured[:_MEASURED_ON]))

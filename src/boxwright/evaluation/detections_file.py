@@ -25,8 +25,11 @@ _Found = tuple[Sample | None, object, list[Entry]]  # the picture, as named, wha
 
 def read_detections(
     path: Path, data: Dataset, part: Dataset
-) -> list[tuple[Floats, Floats, list[str]]]:
-    """Boxes, scores and labels for each picture of `part`, which is some of `data`."""
+) -> tuple[list[tuple[Floats, Floats, list[str]]], tuple[str, ...]]:
+    """Boxes, scores and labels for each picture of `part`, which is some of `data`.
+
+    With them comes a caveat, if the file does not mention every picture.
+    """
     if not path.is_file():
         raise BoxwrightError(f"{path}: no such detections file")
     found: dict[Sample, list[Entry]] = defaultdict(list)
@@ -42,6 +45,7 @@ def read_detections(
         )
     if strangers:
         log.warning("%s: not in the data set, so not scored: %s", path, some(strangers))
+    caveats = _unmentioned(path, [s.path.name for s in part if s not in found], len(part))
     return [
         (
             np.array([d.box for d in found[sample]]).reshape(-1, 4),
@@ -49,7 +53,16 @@ def read_detections(
             [d.label for d in found[sample]],
         )
         for sample in part
-    ]
+    ], caveats
+
+
+def _unmentioned(path: Path, names: list[str], total: int) -> tuple[str, ...]:
+    if not names:
+        return ()
+    return (
+        f"{len(names)} of the {total} pictures have no line in {path.name} ({some(names, 3)}), and "
+        "count as pictures where nothing was found. If the file was cut short, write it again.",
+    )
 
 
 class _Pictures:
@@ -81,6 +94,7 @@ def _entries(path: Path, pictures: _Pictures, data: Dataset) -> Iterator[_Found]
             document = msgspec.json.decode(text, type=coco.Document, strict=False)
             names = {str(category.id): category.name for category in document.categories}
             files = {image.id: image.file_name for image in document.images}
+            yield from ((pictures.named(name), name, []) for name in files.values())
             for note in map(coco.ANNOTATION.decode, document.annotations):
                 name = files.get(note.image_id, str(note.image_id))
                 yield pictures.named(name), name, [_from_coco(note, names, path)]

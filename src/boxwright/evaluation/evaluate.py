@@ -2,18 +2,21 @@
 
 import logging
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.files import StrPath
-from boxwright.data.checks import check_pictures, refuse_missing_pictures, warn_of, without_damaged
+from boxwright.data.checks import without_damaged
 from boxwright.data.dataset import Dataset, as_dataset
 from boxwright.detection.detector import Detector
 from boxwright.evaluation.coco_metrics import COCO_CAP, detection_cap
 from boxwright.evaluation.detections_file import read_detections
 from boxwright.evaluation.figures import Evaluation, score
 from boxwright.evaluation.predictions import Prediction, prediction
+from boxwright.evaluation.selection import Selection, announced, choose_split, for_model
+from boxwright.evaluation.trained_on import record_of
 
 log = logging.getLogger(__name__)
 
@@ -26,59 +29,57 @@ def evaluate(
     detections: StrPath | None = None,
     tile: int | None = None,
     report: StrPath | None = None,
+    include_trained: bool = False,
 ) -> Evaluation:
     """Score a model, or with `detector=None` a `detections` file.
 
     Without `split`, it takes the validation split if there is one, else every picture.
+    Pictures that the model was trained on are left out, unless `include_trained` or no other is
+    left; the result's `caveats` say so.
     `report` names an HTML file to write, which shows where the errors lie.
     """
-    part, predictions, split = _gather(detector, data, split, detections, tile)
-    if report is None:
-        return score(part, predictions, split)
-    from boxwright.evaluation.report import write_report
-
-    return write_report(Path(report), part, predictions, split)
-
-
-def _gather(
-    detector: Detector | None,
-    data: Dataset | StrPath,
-    split: str | None,
-    detections: StrPath | None,
-    tile: int | None,
-) -> tuple[Dataset, list[Prediction], str]:
-    """The pictures to score, what was found in each, and their split's name."""
     if (detector is None) == (detections is None):
         raise BoxwrightError("give either a model or a detections file to evaluate")
     if not isinstance(detector, Detector | None):
         raise BoxwrightError(f"evaluate takes a detector: pass boxwright.load({detector!r})")
-    data, part, split = choose_split(data, split)
+    data = as_dataset(data)
     if detector is not None:
         _compare_classes(detector.classes, data, "the model")
-        refuse_missing_pictures(part)
-        try:
-            return part, predict(detector, part, tile=tile), split
-        except PictureError:  # damaged past its header
-            part = without_damaged(part)
-            return part, predict(detector, part, tile=tile), split
-    assert detections is not None
-    found = read_detections(Path(detections), data, part)
+        record = record_of(detector.info, detector.proposer.info if detector.proposer else None)
+        chosen = for_model(choose_split(data, split), record, include_trained)
+        chosen, predictions = _by_model(detector, chosen, tile)
+    else:
+        assert detections is not None
+        if include_trained:
+            raise BoxwrightError("--include-trained is for a model, not for a detections file")
+        chosen, predictions = _from_file(Path(detections), data, choose_split(data, split))
+    chosen = announced(chosen)
+    result = score(chosen.data, predictions, chosen.split)
+    result = replace(result, left_out=chosen.left_out, caveats=chosen.caveats)
+    if report is not None:
+        from boxwright.evaluation.report import write_report
+
+        write_report(Path(report), chosen.data, predictions, result)
+    return result
+
+
+def _by_model(
+    detector: Detector, chosen: Selection, tile: int | None
+) -> tuple[Selection, list[Prediction]]:
+    try:
+        return chosen, predict(detector, chosen.data, tile=tile)
+    except PictureError:  # damaged past its header
+        chosen = chosen._replace(data=without_damaged(chosen.data))
+        return chosen, predict(detector, chosen.data, tile=tile)
+
+
+def _from_file(path: Path, data: Dataset, chosen: Selection) -> tuple[Selection, list[Prediction]]:
+    found, caveats = read_detections(path, data, chosen.data)
     labels = sorted({label for _, _, labels in found for label in labels})
     if labels:
         _compare_classes(labels, data, "the detections file")
     numbers = match_classes(labels, data.classes)
-    return part, [prediction(*entry, numbers) for entry in found], split
-
-
-def choose_split(data: Dataset | StrPath, split: str | None) -> tuple[Dataset, Dataset, str]:
-    """The whole data set, the part of it to score, and that part's name."""
-    data = as_dataset(data)
-    split = split or ("val" if "val" in data.splits else "all")
-    part = check_pictures(data.split(split), decode=False, keep_missing=True)
-    warn_of(part.problems)
-    if not part:
-        raise BoxwrightError(f"{data.source}: none of the {split} pictures can be used")
-    return data, part, split
+    return chosen._replace(caveats=caveats), [prediction(*entry, numbers) for entry in found]
 
 
 def predict(

@@ -9,6 +9,7 @@ from boxwright.core.errors import BoxwrightError
 from boxwright.data.dataset import Dataset
 from boxwright.evaluation.coco_metrics import coco_curves, detection_cap, mean
 from boxwright.evaluation.predictions import Prediction
+from boxwright.evaluation.selection import has_objects
 from boxwright.evaluation.voc_metrics import rank
 
 
@@ -49,13 +50,17 @@ class Evaluation:
     pictures: int
     max_detections: int
     """How many of a class count in a picture: 100, unless one has more objects."""
+    left_out: int = 0
+    """How many pictures were not scored because the model was trained on them."""
+    caveats: tuple[str, ...] = ()
+    """What to know before trusting these figures."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def score(data: Dataset, predictions: Sequence[Prediction], split: str) -> Evaluation:
-    if all(sample.crowd.all() for sample in data):
+    if not has_objects(data):
         raise BoxwrightError(
             f"{data.source}: the {split} pictures hold no objects to score against"
         )

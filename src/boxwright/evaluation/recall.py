@@ -1,7 +1,7 @@
 """How well proposals cover the labelled objects, whatever their class."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from boxwright.core.boxes import Floats, iou
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath
-from boxwright.data.checks import refuse_missing_pictures
 from boxwright.data.dataset import Dataset
-from boxwright.evaluation.evaluate import choose_split
+from boxwright.evaluation.selection import announced, choose_split, for_model
+from boxwright.evaluation.trained_on import record_of
 from boxwright.proposals import Proposer
 
 COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 300, 400, 500, 1000, 2000)
@@ -31,18 +31,26 @@ class ProposalEvaluation:
     objects: int
     split: str
     pictures: int
+    left_out: int = 0
+    """How many pictures were not scored because the proposer was trained on them."""
+    caveats: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def evaluate_proposals(
-    proposer: Proposer, data: Dataset | StrPath, *, split: str | None = None
+    proposer: Proposer,
+    data: Dataset | StrPath,
+    *,
+    split: str | None = None,
+    include_trained: bool = False,
 ) -> ProposalEvaluation:
     """Recall pooled over all objects but difficult and crowd ones. A box may cover several."""
-    _, part, split = choose_split(data, split)
-    refuse_missing_pictures(part)
-    return score_overlaps(list(best_overlaps(proposer, part)), part, split)
+    chosen = for_model(choose_split(data, split), record_of(proposer.info), include_trained)
+    part, split, left_out, caveats = announced(chosen)
+    result = score_overlaps(list(best_overlaps(proposer, part)), part, split)
+    return replace(result, left_out=left_out, caveats=caveats)
 
 
 def best_overlaps(proposer: Proposer, data: Dataset) -> Iterator[Floats]:

@@ -10,6 +10,7 @@ from boxwright.core.boxes import Floats
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.images import Picture, name_of
+from boxwright.core.model_folder import ModelInfo
 from boxwright.engine.streaming import OnError, Work, stream
 
 LABEL = "object"
@@ -22,6 +23,7 @@ class Proposer:
     threads = 1
     folder: Path | None = None
     """Its model's, if it has one."""
+    info: ModelInfo | None = None
 
     def __call__(self, picture: Picture, *, top: int = DEFAULT_TOP) -> Detections:
         return self._work(top)(picture, self.threads)

@@ -11,7 +11,7 @@ from boxwright.proposals.proposer import Proposer, proposals
 class RpnProposer(Proposer):
     def __init__(self, folder: Path, threads: int) -> None:
         self._model, self.threads = CompiledModel(folder, threads), threads
-        self.folder = folder
+        self.folder, self.info = folder, self._model.info
 
     def propose(self, picture: Picture, name: str | None, top: int, threads: int) -> Detections:
         pixels = read_pixels(picture)

@@ -17,6 +17,7 @@ from boxwright.core.specs import DeepBoxSpec, ModelSpec, TakesProposals
 from boxwright.data.dataset import Dataset
 from boxwright.detection.detector import Detector
 from boxwright.evaluation.evaluate import predict
+from boxwright.evaluation.figures import score
 from boxwright.evaluation.report import write_report
 from boxwright.models import load_proposer
 from boxwright.networks.build import build_network
@@ -140,7 +141,8 @@ def _train(
         found = validator.best_predictions or predict(
             Detector(folder.path, None, proposer, "cpu"), validator.data, tile=0
         )
-        write_report(folder.report, validator.data, found, "val", state.history)
+        result = score(validator.data, found, "val")
+        write_report(folder.report, validator.data, found, result, state.history)
     folder.drop_scratch()
 
 

@@ -11,7 +11,7 @@ from boxwright.core.outputs import REPORT
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Sample
 from boxwright.evaluation import errors
-from boxwright.evaluation.figures import Evaluation, score
+from boxwright.evaluation.figures import Evaluation
 from boxwright.evaluation.predictions import Prediction
 from boxwright.evaluation.report.page import thumbnail, write_page
 from boxwright.evaluation.voc_metrics import rank
@@ -25,11 +25,11 @@ def write_report(
     path: Path,
     data: Dataset,
     predictions: Sequence[Prediction],
-    split: str,
+    result: Evaluation,
     history: Sequence[Mapping[str, Any]] = (),
-) -> Evaluation:
+) -> None:
     """`history` has a training run's lines of `metrics.jsonl`."""
-    result, ranking = score(data, predictions, split), rank(data, predictions)
+    ranking = rank(data, predictions)
     threshold = result.best_threshold or 0.5
     shown = [
         errors.judge(sample, errors.confident(found, threshold))
@@ -57,7 +57,6 @@ def write_report(
         pictures=[_picture(data[n], shown[n], data.classes, faults[n]) for n in worst],
         history=history,
     )
-    return result
 
 
 def _matrix(counts: Ints, chosen: list[int], classes: Sequence[str]) -> list[tuple[str, list[int]]]:
