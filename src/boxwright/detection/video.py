@@ -50,14 +50,20 @@ def _frames(path: Path) -> Iterator[tuple[float, Pixels]]:
             if not container.streams.video:
                 raise PictureError(f"{path}: holds no video")
             track = container.streams.video[0]
-            if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
+            # Pixels that are not square are made so by enlarging one side, as a player does.
+            shape = float(track.sample_aspect_ratio or 1)
+            across, down = max(shape, 1), max(1 / shape, 1)
+            if track.codec_context.width * track.codec_context.height * across * down > MAX_PIXELS:
                 raise PictureError(f"{path}: its frames are over {MAX_PIXELS // 10**6} megapixels")
             # Decoding whole frames on threads would be quicker, but hides damage near the end.
             track.codec_context.thread_type = "SLICE"
             for frame in container.decode(track):
                 time = count / float(track.average_rate or 25) if frame.time is None else frame.time
                 first = time if first is None else first
-                pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                shown = frame.reformat(
+                    round(frame.width * across), round(frame.height * down), "rgb24"
+                )
+                pixels = np.rot90(shown.to_ndarray(), round(frame.rotation / 90))
                 yield time - first, np.ascontiguousarray(pixels, np.uint8)
                 count += 1
     except (av.FFmpegError, OSError) as error:
