@@ -6,6 +6,7 @@ from importlib.util import find_spec
 _EXTRAS = {
     "train": ("torch", "torchvision", "timm", "onnx", "safetensors", "filelock", "cramjam"),
     "export": ("onnx", "sympy"),
+    "heic": ("pillow_heif",),
     "serve": ("fastapi", "uvicorn", "python_multipart"),
 }
 

@@ -1,20 +1,26 @@
 """One rule for turning anything that holds a picture into RGB pixels as displayed."""
 
 import io
+import logging
 import os
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from boxwright.core.errors import PictureError
+from boxwright.core import tiff
+from boxwright.core.depth import to_eight_bits
+from boxwright.core.errors import BoxwrightError, PictureError, require_extra
 from boxwright.core.files import StrPath
+
+log = logging.getLogger(__name__)
 
 Pixels = NDArray[np.uint8]
 
@@ -43,10 +49,20 @@ Picture = Encoded | Image.Image | Pixels
 
 SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
-    | {".webp"}
+    | {".webp", ".heic", ".heif", ".hif", ".jpe", ".mpo", ".pbm", ".pnm", ".dib", ".apng"}
 )
+UNREAD_SUFFIXES = (
+    *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw"),
+    *(".dcm", ".dicom", ".exr", ".fits", ".hdr", ".j2k", ".jp2", ".jxl", ".jxr", ".pcx", ".psd"),
+    *(".czi", ".nd2", ".ndpi", ".svs", ".tga", ".xcf"),
+)
+"""Pictures of kinds that are not read. A search of a folder names them."""
+UNREAD = "this kind of picture is not read; save it as JPEG, PNG or TIFF"
+MORE_PAGES = "has several pages, and only the first is read; save each as a file to use them all"
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 # Naming the decoders keeps out those that run other programs, such as EPS.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_DAMAGE = (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError, struct.error)
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -106,6 +122,8 @@ def read_reduced(picture: Picture, at_least: int | None) -> tuple[Pixels, tuple[
     with _opened(picture) as image:
         full = image.size
         if not isinstance(picture, Image.Image):
+            if _has_more_pages(image, picture):
+                _warn_of_pages(name_of(picture) or "the picture")
             if _is_deep_colour(image):
                 pixels = _from_deep_colour(content_of(picture), image)
                 return pixels, size_of(pixels)
@@ -115,6 +133,8 @@ def read_reduced(picture: Picture, at_least: int | None) -> tuple[Pixels, tuple[
         image.load()  # first, since loading a TIFF applies its orientation and drops the tag
         orientation = _orientation(image)
         turn = _TURNS.get(orientation)
+        if tiff.has_false_alpha(image):
+            image = image.convert("RGB")
         pixels = _from_image(image if turn is None else image.transpose(turn))
     return pixels, (full[::-1] if orientation >= 5 else full) if reduced else size_of(pixels)
 
@@ -132,6 +152,26 @@ def read_header(picture: Encoded | Image.Image) -> tuple[tuple[int, int], int]:
 
 def _has_late_exif(picture: Encoded | Image.Image) -> bool:
     return isinstance(picture, Image.Image) or b"eXIf" in content_of(picture)[-70_000:]
+
+
+def has_more_pages(file: str | Packed) -> bool:
+    if not str(name_of(file)).lower().endswith((".tif", ".tiff")):
+        return False
+    with _opened(file) as image:
+        return _has_more_pages(image, file)
+
+
+def _has_more_pages(image: Image.Image, picture: Encoded) -> bool:
+    if "TIFF" not in str(image.format) or not getattr(image, "is_animated", True):
+        return False
+    with suppress(*_DAMAGE), _stream(picture) as file:
+        return tiff.has_more_pages(file)
+    return True  # a damaged later page does not spoil the first
+
+
+@lru_cache(maxsize=100_000)  # once for each file, though training reads it many times
+def _warn_of_pages(name: str) -> None:
+    log.warning("%s: %s", name, MORE_PAGES)
 
 
 def read_size(picture: Picture) -> tuple[int, int]:
@@ -163,9 +203,7 @@ def _opened(picture: Encoded | Image.Image) -> Iterator[Image.Image]:
         if isinstance(picture, Image.Image):
             yield picture
         else:
-            in_memory = isinstance(picture, bytes | Packed)
-            source = io.BytesIO(content_of(picture)) if in_memory else Path(name)
-            with Image.open(source, formats=_FORMATS) as image:
+            with _stream(picture) as file, _open(file, name) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
                 yield image
@@ -176,9 +214,38 @@ def _opened(picture: Encoded | Image.Image) -> Iterator[Image.Image]:
     except FileNotFoundError:
         raise PictureError(f"{name}: no such file") from None
     except UnidentifiedImageError:
-        raise PictureError(f"{name}: not a picture ({', '.join(_FORMATS)} are read)") from None
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
-        raise PictureError(f"{name}: cannot be read: {error}") from None
+        raise PictureError(
+            f"{name}: not a picture ({', '.join(_FORMATS)}, HEIC are read)"
+        ) from None
+    except _DAMAGE as error:
+        raise PictureError(f"{name}: cannot be read: {str(error).strip()}") from None
+
+
+def _stream(picture: Encoded) -> IO[bytes]:
+    if isinstance(picture, bytes | Packed):
+        return io.BytesIO(content_of(picture))
+    return Path(picture).open("rb")
+
+
+def _open(file: IO[bytes], name: str) -> Image.Image:
+    start = file.read(12)
+    try:
+        image = Image.open(file, formats=_FORMATS)
+        if not tiff.is_misread(image):
+            return image
+    except UnidentifiedImageError:
+        if not (start.startswith(tiff.MAGIC) or start[8:] in _HEIF_BRANDS):
+            raise
+    file.seek(0)
+    if start.startswith(tiff.MAGIC):
+        return tiff.BandedTiff(file)
+    try:
+        require_extra("heic", "a HEIC photo")
+    except BoxwrightError as error:
+        raise PictureError(f"{name}: {error}") from None
+    from pillow_heif import HeifImageFile
+
+    return HeifImageFile(file)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -188,7 +255,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _is_deep_colour(image: Image.Image) -> bool:
     """Pillow keeps only the high byte of 16-bit colour, which from 12 bits is nearly black."""
-    return any(re.search("RGBA?;16", str(tile)) for tile in getattr(image, "tile", ())[:1])
+    return any(re.search("RGB[AX]?;16", str(tile)) for tile in getattr(image, "tile", ())[:1])
 
 
 def _from_deep_colour(content: bytes, image: Image.Image) -> Pixels:
@@ -197,8 +264,8 @@ def _from_deep_colour(content: bytes, image: Image.Image) -> Pixels:
     values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if values is None:
         raise ValueError("its 16-bit data is damaged")
-    pixels = _to_eight_bits(values[..., ::-1].astype(np.float32))
-    if image.mode != "RGBA":
+    pixels = to_eight_bits(values[..., ::-1])
+    if image.mode != "RGBA" or tiff.has_false_alpha(image):
         return pixels
     alpha = ImageOps.exif_transpose(image).getchannel("A")
     return _from_array(np.dstack([pixels, np.asarray(alpha)]))
@@ -206,24 +273,16 @@ def _from_deep_colour(content: bytes, image: Image.Image) -> Pixels:
 
 def _from_image(image: Image.Image) -> Pixels:
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_to_eight_bits(np.asarray(image, np.float32)))
+        image = Image.fromarray(to_eight_bits(np.asarray(image)))
     elif image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def _to_eight_bits(values: NDArray[np.float32]) -> Pixels:
-    """Cameras fill 10, 12 or 14 bits of 16, so the depth is taken from the brightest pixel."""
-    values = np.maximum(np.nan_to_num(values, posinf=0), 0)
-    brightest = float(values.max())
-    white = next((2**b - 1 for b in (1, 8, 10, 12, 14, 16) if brightest < 2**b), brightest)
-    return np.asarray(np.rint(np.minimum(values / white, 1) * 255), np.uint8)
-
-
 def _from_array(array: NDArray[Any]) -> Pixels:
     if array.dtype == np.uint16 and array.size:
-        array = _to_eight_bits(array.astype(np.float32))
+        array = to_eight_bits(array)
     channels = array.shape[2] if array.ndim == 3 else 1
     if array.dtype != np.uint8 or array.ndim not in (2, 3) or channels not in (1, 3, 4):
         raise PictureError(

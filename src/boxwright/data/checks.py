@@ -10,7 +10,15 @@ import msgspec
 
 from boxwright.core import boxes as geometry
 from boxwright.core.errors import BoxwrightError, PictureError, some
-from boxwright.core.images import content_of, exists, file_bytes, read_header, read_reduced
+from boxwright.core.images import (
+    MORE_PAGES,
+    content_of,
+    exists,
+    file_bytes,
+    has_more_pages,
+    read_header,
+    read_reduced,
+)
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Problem, Sample
@@ -65,12 +73,14 @@ def check_pictures(data: Dataset, *, decode: bool, keep_missing: bool = False) -
             return sample, None
         try:
             size, orientation = read_header(sample.file)
+            paged = has_more_pages(sample.file)
             if decode:
                 read_reduced(sample.file, 1)
         except PictureError as error:
             reason = str(error).removeprefix(f"{sample.path}: ")
             return None, Problem(str(sample.path), f"{reason}; left out")
-        return _fitted(sample, size, orientation)
+        fitted, problem = _fitted(sample, size, orientation)
+        return fitted, problem or (Problem(str(sample.path), MORE_PAGES) if paged else None)
 
     results = list(ordered_map(check, data, min(cores(), 8) if decode else 0))
     return replace(

@@ -9,7 +9,7 @@ from PIL.PngImagePlugin import PngInfo
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
 from boxwright.core.files import write_bytes
-from boxwright.core.images import is_picture
+from boxwright.core.images import UNREAD, UNREAD_SUFFIXES, is_picture
 from boxwright.core.inputs import walk
 from boxwright.core.outputs import DRAWING, MARK, check_output
 
@@ -43,11 +43,12 @@ def gather(
         if not source.exists():
             on_error(PictureError(f"{source}: no such file or folder"))
         elif source.is_dir():
-            names = [
-                path.relative_to(source)
-                for path in walk(source)
-                if is_picture(path) or is_video(path)
-            ]
+            names = []
+            for path in walk(source):
+                if is_picture(path) or is_video(path):
+                    names.append(path.relative_to(source))
+                elif path.suffix.lower() in UNREAD_SUFFIXES:
+                    on_error(PictureError(f"{path}: {UNREAD}"))
             if not names:
                 on_error(PictureError(f"{source}: holds no pictures or videos"))
             found += [(source / name, name) for name in names]
