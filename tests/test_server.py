@@ -56,6 +56,8 @@ def test_bad_uploads_get_a_reason(server):
         ({"files": [("a", PHOTO), ("b", PHOTO)]}, 400, "one file"),
         ({"content": b"nonsense", "headers": form}, 400, ""),
         ({"content": PHOTO, "params": {"score": "nan"}}, 422, "score"),
+        ({"content": PHOTO, "params": {"tile": 512}}, 422, "only parameter"),
+        ({"files": {"file": PHOTO}, "data": {"score": "0.1"}}, 422, "?score="),
         ({"content": PHOTO, "headers": {"host": "elsewhere.invalid"}}, 400, "host"),
     ):
         reply = server.post("/detect", **request)

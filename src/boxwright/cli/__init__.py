@@ -74,6 +74,9 @@ def main() -> None:
     except BoxwrightError as error:
         complain(error)
         sys.exit(REFUSED)
+    except MemoryError:
+        complain("there is not enough memory; use fewer --threads or smaller inputs")
+        sys.exit(REFUSED)
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else error)
         sys.exit(REFUSED)

@@ -14,7 +14,7 @@ from boxwright.core.errors import BoxwrightError, PictureError
 from boxwright.core.images import Picture, is_picture
 from boxwright.core.inputs import mark_drawings_in
 from boxwright.core.interrupts import uninterrupted
-from boxwright.core.memory import keep_freed_memory
+from boxwright.core.memory import keep_freed_memory, memory_for
 from boxwright.core.outputs import BOXES
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.terminal import progress_bar
@@ -84,21 +84,32 @@ def run_on_sources(
 def _results(
     stream: Stream, paths: list[Path], targets: dict[Path, Path], fail: Fail
 ) -> Generator[Detections, None, None]:
-    def save(found: Detections) -> Detections:
-        save_drawing(found, targets[Path(str(found.image))])
-        return found
+    def save(found: Detections) -> tuple[Detections, PictureError | None]:
+        try:
+            with memory_for(found.image):
+                save_drawing(found, targets[Path(str(found.image))])
+        except PictureError as error:
+            return found, error
+        return found, None
+
+    def drawn(results: Iterator[Detections]) -> Iterator[Detections]:
+        for found, error in ordered_map(save, results, min(cores(), 4)):
+            if error:
+                fail(error)
+            yield found
 
     for video, group in groupby(paths, is_video):
         if not video:
             results = stream(group, fail)
-            yield from ordered_map(save, results, min(cores(), 4)) if targets else results
+            yield from drawn(results) if targets else results
             continue
         from boxwright.detection.video import drawn_to_video, on_video
 
         for path in group:
             frames = on_video(lambda pictures: stream(pictures, None), path)
             try:
-                yield from drawn_to_video(frames, targets[path]) if targets else frames
+                with memory_for(str(path)):
+                    yield from drawn_to_video(frames, targets[path]) if targets else frames
             except PictureError as error:
                 fail(error)
 

@@ -15,6 +15,9 @@ def serve(
         str, Option(metavar="ADDRESS", help="By default only this machine can connect.")
     ] = "127.0.0.1",
     max_megabytes: Annotated[float, Option(metavar="MB", min=0, help="The largest upload.")] = 50,
+    max_megapixels: Annotated[
+        float, Option(metavar="MP", min=0, help="The most that all requests decode at once.")
+    ] = 250,
     queue: Annotated[
         int, Option(metavar="N", min=1, help="Requests in hand before others get a 503.")
     ] = 32,
@@ -33,4 +36,7 @@ def serve(
     from boxwright.server.listen import listen
 
     detector = load(model, threads=threads, device=device)
-    listen(create_app(detector, max_megabytes=max_megabytes, queue=queue), host, port)
+    app = create_app(
+        detector, max_megabytes=max_megabytes, max_megapixels=max_megapixels, queue=queue
+    )
+    listen(app, host, port)

@@ -174,6 +174,12 @@ def _warn_of_pages(name: str) -> None:
     log.warning("%s: %s", name, MORE_PAGES)
 
 
+def pixel_count(picture: Encoded) -> int:
+    """How many pixels decoding it would make, from its header alone."""
+    with _opened(picture) as image:
+        return image.width * image.height
+
+
 def read_size(picture: Picture) -> tuple[int, int]:
     return size_of(picture) if isinstance(picture, np.ndarray) else read_header(picture)[0]
 

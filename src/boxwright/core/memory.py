@@ -1,13 +1,49 @@
-"""Tuning the allocator, in processes that are Boxwright's own."""
+"""Tuning the allocator, and running out of memory."""
 
 import ctypes
 import platform
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from boxwright.core.errors import PictureError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+# OpenCV and ONNX Runtime raise their own errors, which only the text tells apart.
+_NO_MEMORY = re.compile("Insufficient memory|Failed to allocate|bad.alloc", re.I)
+
+
+class NoMemoryError(PictureError):
+    """One picture needed more memory than there was."""
+
+
+@contextmanager
+def memory_for(name: str | None) -> Iterator[None]:
+    """Make a lack of memory in the block an error of this one picture."""
+    try:
+        yield
+    except Exception as error:
+        if not (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise
+        traceback.clear_frames(error.__traceback__)  # or they would hold the pixels
+        raise NoMemoryError(
+            f"{name or 'the picture'}: there is not enough memory for it; scale it down, "
+            "or free some"
+        ) from None
 
 
 def keep_freed_memory(megabytes: int) -> None:
-    """glibc returns each large array to the system, and the next picture faults it back in."""
+    """glibc returns each large array to the system, and the next picture faults it back in.
+
+    Only for processes that are Boxwright's own.
+    """
     if platform.libc_ver()[0] == "glibc":
         for setting in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(setting, megabytes << 20)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what one thread freed for that thread, where no other can use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

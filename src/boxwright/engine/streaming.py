@@ -13,7 +13,8 @@ from PIL import Image
 
 from boxwright.core.detections import Detections
 from boxwright.core.errors import BoxwrightError, PictureError
-from boxwright.core.images import Picture, read_pixels
+from boxwright.core.images import Picture, name_of, read_pixels
+from boxwright.core.memory import memory_for
 from boxwright.core.parallel import ordered_map
 
 OnError = Callable[[PictureError], object] | None
@@ -51,7 +52,8 @@ def _stream(
         if isinstance(taken, PictureError):
             return taken
         try:
-            found = work(taken.picture, threads // workers)
+            with memory_for(name_of(taken.picture)):
+                found = work(taken.picture, threads // workers)
         except PictureError as error:
             return error
         if _file_stamp(taken.picture) != taken.stamp:
@@ -71,7 +73,8 @@ def _take(picture: Picture) -> _Taken | PictureError:
     """The picture as it is now: a reader of frames may fill one array or image again and again."""
     if isinstance(picture, Image.Image):
         try:
-            return _Taken(read_pixels(picture))
+            with memory_for(None):
+                return _Taken(read_pixels(picture))
         except PictureError as error:
             return error
     if isinstance(picture, np.ndarray):

@@ -13,9 +13,12 @@ from pydantic import BaseModel
 
 from boxwright import __version__
 from boxwright.core.errors import BoxwrightError
+from boxwright.core.images import MAX_PIXELS, pixel_count
+from boxwright.core.memory import NoMemoryError, memory_for
 from boxwright.detection.detector import Detector
 from boxwright.engine.streaming import MAX_WORKERS
-from boxwright.server.uploads import read_upload
+from boxwright.server.pixel_budget import PixelBudget
+from boxwright.server.uploads import read_upload, unless_abandoned
 
 _PAGE = Path(__file__).with_name("page.html")
 _PAGE_POLICY = (
@@ -33,8 +36,8 @@ _BODY = {
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "Not one readable picture"},
     408: {"description": "The upload stalled"},
-    413: {"description": "The upload is too large"},
-    503: {"description": "The queue is full"},
+    413: {"description": "The upload or its picture is too large"},
+    503: {"description": "The queue is full, or memory ran out"},
 }
 
 
@@ -53,12 +56,21 @@ class Result(BaseModel):
     detections: list[Detection]
 
 
-def create_app(detector: Detector, *, max_megabytes: float = 50, queue: int = 32) -> FastAPI:
-    """An ASGI application. `queue` counts every request that is uploading, waiting or running."""
+def create_app(
+    detector: Detector,
+    *,
+    max_megabytes: float = 50,
+    max_megapixels: float = MAX_PIXELS / 1e6,
+    queue: int = 32,
+) -> FastAPI:
+    """An ASGI application. `queue` counts every request that is uploading, waiting or running.
+
+    `max_megapixels` is shared among the pictures that are being worked on.
+    """
     # FastAPI's own documentation pages load scripts from elsewhere, so they are off.
     app = FastAPI(title="Boxwright", version=__version__, docs_url=None, redoc_url=None)
     workers = min(detector.threads, MAX_WORKERS)
-    pool, admitted = ThreadPoolExecutor(workers), 0
+    pool, budget, admitted = ThreadPoolExecutor(workers), PixelBudget(max_megapixels), 0
 
     @app.post(
         "/detect", response_model=Result, responses=_REFUSALS, openapi_extra={"requestBody": _BODY}
@@ -69,6 +81,8 @@ def create_app(detector: Detector, *, max_megabytes: float = 50, queue: int = 32
     ) -> Response:
         """Detect in one picture, sent as the body or as a file in a form."""
         nonlocal admitted
+        if [name for name, _ in request.query_params.multi_items()] not in ([], ["score"]):
+            raise HTTPException(422, "the only parameter is score, given once")
         if admitted >= queue:
             raise HTTPException(503, "the queue is full; try again", {"Retry-After": "1"})
         admitted += 1
@@ -76,12 +90,21 @@ def create_app(detector: Detector, *, max_megabytes: float = 50, queue: int = 32
             content, name = await read_upload(request, max_megabytes)
 
             def work() -> bytes:
-                # A lone request gets every core. Under load, each worker keeps to its share.
-                threads = detector.threads if admitted == 1 else detector.threads // workers
-                found = detector.worker(score=score)(content, threads)
+                with budget.share(pixel_count(content)), memory_for(name):
+                    if not content:  # abandoned while it waited for its share
+                        return b""
+                    # A lone request gets every core. Under load, each worker keeps to its share.
+                    threads = detector.threads if admitted == 1 else detector.threads // workers
+                    found = detector.worker(score=score)(content, threads)
                 return msgspec.json.encode(replace(found, image=name).to_dict())
 
-            answer = await asyncio.get_running_loop().run_in_executor(pool, work)
+            job = asyncio.get_running_loop().run_in_executor(pool, work)
+            try:
+                answer = await unless_abandoned(job, request)
+            finally:
+                content = b""  # a job that was dropped stays in the pool's queue for a while
+        except NoMemoryError as error:
+            raise HTTPException(503, str(error)) from None
         except BoxwrightError as error:
             raise HTTPException(400, str(error)) from None
         finally:

@@ -7,6 +7,8 @@ from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
+from boxwright.detection.detector import Settings
+
 _SECONDS = 60
 
 
@@ -23,12 +25,33 @@ async def read_upload(request: Request, max_megabytes: float) -> tuple[bytes, st
 
     try:
         async with Request(request.scope, replay).form(max_files=10, max_fields=10) as form:
+            if form.keys() & Settings.__annotations__.keys():
+                raise HTTPException(422, "a form holds no settings; put ?score=S in the address")
             files = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
             if len(files) != 1:
                 raise HTTPException(400, f"the form should hold one file, not {len(files)}")
             return await files[0].read(), files[0].filename
     except ValueError as error:
         raise HTTPException(400, f"the form is malformed: {error}") from None
+
+
+async def unless_abandoned(job: asyncio.Future[bytes], request: Request) -> bytes:
+    """The job's result. It is cancelled if the client, whose upload has been read, hangs up."""
+
+    async def hang_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    watcher = asyncio.create_task(hang_up())
+    either: list[asyncio.Future[Any]] = [job, watcher]
+    try:
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        watcher.cancel()
+        dropped = job.cancel()
+    if dropped:
+        raise HTTPException(400, "the client did not wait for the answer")
+    return job.result()
 
 
 async def _read_body(request: Request, max_megabytes: float) -> bytes:
