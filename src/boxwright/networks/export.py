@@ -42,7 +42,9 @@ def export_graph(network: Network, spec: ModelSpec) -> bytes:
     """The content of `model.onnx`, for any weights of this network."""
     buffer = io.BytesIO()
     image = torch.zeros(1, 3, *spec.input.size)
-    inputs = {"image": image, **Limits.of(spec.output)._asdict(), **network.extra_inputs()}
+    # No score passes 1, so the trace spends no time on each class's NMS.
+    limits = Limits.of(spec.output)._replace(score_floor=torch.ones(1))
+    inputs = {"image": image, **limits._asdict(), **network.extra_inputs()}
     varying = {name: {0: f"{name}_count"} for name in network.outputs}
     varying |= {name: {0: "given"} for name, example in inputs.items() if example.dim() == 2}
     if spec.input.keep_aspect:

@@ -45,7 +45,7 @@ class _Suppress(torch.autograd.Function):
         _: Any, boxes: Tensor, scores: Tensor, cap: Tensor, iou: Tensor, floor: Tensor
     ) -> Tensor:
         kept = [torch.zeros((0, 3), dtype=torch.int64, device=boxes.device)]
-        for group, label in (scores > floor).any(dim=2).nonzero().tolist():
+        for group, label in ((scores > floor).any(dim=2) & (cap > 0)).nonzero().tolist():
             above = (scores[group, label] > floor).nonzero()[:, 0]
             order = torchvision.ops.nms(
                 boxes[group, above], scores[group, label, above], float(iou)
