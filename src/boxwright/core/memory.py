@@ -1,6 +1,7 @@
-"""Tuning the allocator, and running out of memory."""
+"""Tuning the allocator and the garbage collector, and running out of memory."""
 
 import ctypes
+import gc
 import platform
 import re
 import traceback
@@ -47,3 +48,15 @@ def return_freed_memory() -> None:
     """glibc keeps what one thread freed for that thread, where no other can use it."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+@contextmanager
+def no_cycle_collection() -> Iterator[None]:
+    """For work that makes millions of lasting objects, which Python would search many times."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

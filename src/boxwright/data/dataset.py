@@ -1,9 +1,7 @@
 """The `Dataset`: labelled pictures with their classes and splits, whatever the format."""
 
-import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath
 from boxwright.core.inputs import walk_names
+from boxwright.core.memory import no_cycle_collection
 from boxwright.data.collector import Collector
 from boxwright.data.formats import DERIVED, READERS
 from boxwright.data.formats.source import Source
@@ -73,7 +72,7 @@ class Dataset:
             )
         ((name, files),) = found.items()
         labels = Collector()
-        with _no_cycle_collection():
+        with no_cycle_collection():
             READERS[name].read(source, files, labels)
             labels.settle_classes(Path(path), rename or {}, classes)
             samples = labels.samples()
@@ -140,18 +139,6 @@ class Dataset:
 
 def as_dataset(data: "Dataset | StrPath") -> Dataset:
     return data if isinstance(data, Dataset) else Dataset.open(data)
-
-
-@contextmanager
-def _no_cycle_collection() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles, and Python would search them many times."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _source(path: Path, images: Path | None) -> Source:
