@@ -1,11 +1,10 @@
 """Networks from specs and from model folders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load
-from torch import Tensor, nn
 
 from boxwright.core.classes import match_classes
 from boxwright.core.errors import BoxwrightError
@@ -42,27 +41,37 @@ def load_network(folder: Path) -> Network:
     return network.eval()
 
 
-def inherit(network: Network, classes: Sequence[str], folder: Path) -> None:
+def inherit(network: Network, classes: Sequence[str], folder: Path) -> dict[str, float]:
     """Start `network` from a saved model, keeping the rows of classes whose names match.
 
-    Layers that the saved model lacks, or has in another shape, stay as they are.
+    Layers that the saved model lacks, or has in another shape, stay as they are. Returns the share
+    of each part's weights that was inherited, in which the rows of new classes do not count.
     """
     source = load_network(folder)
-    if isinstance(source, Ssd) and isinstance(network, FasterRcnn):
-        # An SSD's head already knows where objects are.
-        _copy_matching(network.rpn.head, source.head.state_dict())
     matched = match_classes(classes, read_info(folder).classes)
     weights, modules = source.state_dict(), dict(source.named_modules())
+    if isinstance(source, Ssd) and isinstance(network, FasterRcnn):
+        # An SSD's head already knows where objects are.
+        weights |= source.head.state_dict(prefix="rpn.head.")
     for name, layer in network.named_modules():
         if isinstance(layer, ClassRows) and not name.startswith("rpn."):  # its class is "object"
-            old = modules.get(name)
+            old, own = modules.get(name), layer.state_dict(prefix=f"{name}.")
             if isinstance(old, ClassRows) and layer.fits(old):
                 layer.copy_rows(old, [matched.get(label) for label in classes])
-            weights |= layer.state_dict(prefix=f"{name}.")
-    _copy_matching(network, weights)
-
-
-def _copy_matching(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
-    shapes = {name: tensor.shape for name, tensor in module.state_dict().items()}
+                weights |= own
+            else:
+                weights = {key: tensor for key, tensor in weights.items() if key not in own}
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     fitting = {name: tensor for name, tensor in weights.items() if shapes.get(name) == tensor.shape}
-    module.load_state_dict(fitting, strict=False)
+    network.load_state_dict(fitting, strict=False)
+    return _shares(network, fitting)
+
+
+def _shares(network: Network, names: Collection[str]) -> dict[str, float]:
+    shares = {}
+    for part, module in network.named_children():
+        sizes = {name: weight.numel() for name, weight in module.named_parameters(prefix=part)}
+        if sizes:
+            taken = sum(size for name, size in sizes.items() if name in names)
+            shares[part] = round(taken / sum(sizes.values()), 2)
+    return shares
