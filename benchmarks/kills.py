@@ -21,7 +21,7 @@ with tempfile.TemporaryDirectory() as scratch:
     train = [BOXWRIGHT, "train", data, "--size", "64", "--epochs", "60", "--resume", "--out"]
     began = time.monotonic()
     command(*train, whole)()
-    seconds, best, kills = time.monotonic() - began, [0], 0
+    seconds, steps, kills = time.monotonic() - began, [0], 0
     for _ in range(20):
         with subprocess.Popen(
             [*train, parts], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
@@ -31,9 +31,9 @@ with tempfile.TemporaryDirectory() as scratch:
             kills += run.poll() is None
             run.kill()
         if (parts / "model.json").exists():
-            best.append(boxwright.load(parts).info.metrics["ap"])
+            steps.append(boxwright.load(parts).info.provenance["steps"])
     command(*train, parts)()
     files = ("model.json", "weights.safetensors", "checkpoint/weights.safetensors")
     same = all((whole / name).read_bytes() == (parts / name).read_bytes() for name in files)
-table("Kills", "The model always loaded, and never got worse", "Same bytes as a whole run")
-row(kills, "yes" if best == sorted(best) else "no", "yes" if same else "no")
+table("Kills", "The model always loaded, and never went back", "Same bytes as a whole run")
+row(kills, "yes" if steps == sorted(steps) else "no", "yes" if same else "no")

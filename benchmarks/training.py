@@ -89,7 +89,7 @@ def compare(name, folder):
             "1 min, whole command",
             boxwright.evaluate(final, data, split=split),
         )
-    peer = train_peer(partition(data, None, 0)[0])
+    peer = train_peer(partition(data, None).training)
     show(
         "torchvision SSDlite320",
         f"{PEER_MINUTES} min",

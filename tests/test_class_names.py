@@ -28,7 +28,8 @@ def test_one_set(first, second, same, tmp_path):
 def test_training_and_validation_sets(first, second, same, tmp_path):
     training = labelled(tmp_path / "one", first, "zebra")
     val = labelled(tmp_path / "two", second, "zebra", size=(90, 50))
-    training, val = partition(training, val, 0)
+    parts = partition(training, val)
+    training, val = parts.training, parts.val
     assert training.classes == val.classes == (first, "zebra", *([] if same else [second]))
     assert val[0].classes.tolist() == [0 if same else 2, 1]
 

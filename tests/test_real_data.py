@@ -209,10 +209,8 @@ def test_check_names_every_problem_and_train_drops_the_leak(tmp_path):
         ["of the test split", "no such file", "cannot be read", "is 50×90"]
     ):
         assert words in messages[f"00{number}.png"]
-    assert (
-        min(s.path.name for part in partition(Dataset.open(tmp_path), None, 0) for s in part)
-        == "004.png"
-    )
+    parts = partition(Dataset.open(tmp_path), None)
+    assert min(s.path.name for s in (*parts.training, *parts.val)) == "004.png"
     assert cli("data", "check", tmp_path / "test").returncode == 0
 
 

@@ -36,12 +36,12 @@ def test_an_interrupted_run_equals_a_whole_one(model, shapes, tmp_path, monkeypa
     step = Learner.step
 
     def interrupt(self, batch, number, progress):
-        if number in (0, 4):
+        if number in (0, 4, 6):  # the last after the hold-out has joined
             signal.raise_signal(signal.SIGINT)
         return step(self, batch, number, progress)
 
     monkeypatch.setattr(Learner, "step", interrupt)
-    for _ in range(2):
+    for _ in range(3):
         with pytest.raises(KeyboardInterrupt):
             boxwright.train(shapes, tmp_path / "parts", resume=True, **options)
         assert boxwright.load(tmp_path / "parts").classes == ("disc", "square")
@@ -56,7 +56,7 @@ def test_an_interrupted_run_equals_a_whole_one(model, shapes, tmp_path, monkeypa
 def test_a_full_disk_at_any_write_loses_nothing(shapes, tmp_path, monkeypatch):
     options = {"epochs": 3, "size": 64}
     boxwright.train(shapes, tmp_path / "whole", **options)
-    write, rng, best, failures = Path.write_bytes, np.random.default_rng(0), 0, 0
+    write, rng, reached, failures = Path.write_bytes, np.random.default_rng(0), 0, 0
 
     def write_until_full(path, content):
         nonlocal room
@@ -74,9 +74,9 @@ def test_a_full_disk_at_any_write_loses_nothing(shapes, tmp_path, monkeypatch):
             assert "parts" in error.filename
             failures += 1
         if (tmp_path / "parts/model.json").exists():
-            ap = boxwright.load(tmp_path / "parts").info.metrics["ap"]
-            assert ap >= best
-            best = ap
+            steps = boxwright.load(tmp_path / "parts").info.provenance["steps"]
+            assert steps >= reached
+            reached = steps
     assert failures > 6 and outcome(tmp_path / "parts") == outcome(tmp_path / "whole")
 
 

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 
 import msgspec
@@ -20,21 +21,22 @@ from boxwright.training import budget
 from boxwright.training.fitting import fitted_to
 from boxwright.training.kernels import FastKernels
 from boxwright.training.muon import Muon
-from boxwright.training.partition import partition
 from boxwright.training.run_folder import RunState
 
 
-def test_train_command_learns_and_keeps_the_best(shapes, unseen, tmp_path):
+def test_train_command_learns_and_keeps_its_final_weights(shapes, unseen, tmp_path):
     done = cli("train", shapes, "--out", tmp_path, "--epochs", 25, "--size", 96, "--no-flip")
     assert done.returncode == 0, done.stderr
-    assert "holding out 4 of 24" in done.stderr
+    assert re.search(r"holding out \d of 24", done.stderr) and "undertrained" not in done.stderr
+    assert "measured before the hold-out joined" in done.stdout
     detector = boxwright.load(tmp_path)
     assert boxwright.evaluate(detector, unseen).ap50 > 0.9
     assert sorted(detector(unseen / "000.png").labels) == ["disc", "square"]
     assert len(detector(unseen / "011.png")) == 0
 
     history = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    assert detector.info.metrics["ap"] == max(line["ap"] for line in history)
+    assert detector.info.metrics["ap"] == history[-1]["ap"]
+    assert detector.info.provenance["steps"] > history[-1]["step"]
     assert "Learning curves" in (tmp_path / "report.html").read_text()
     assert not detector.info.spec.training.augment.flip
 
@@ -81,13 +83,13 @@ def test_schedule_ends_inside_the_budget_when_the_machine_slows(monkeypatch):
     monkeypatch.setattr(budget.time, "monotonic", lambda: now)
     state = RunState(info=read_info(EMBEDDED), seed=0, minutes=2, epochs=None, fingerprint="")
     clock = budget.Budget(state, steps_per_epoch=10, started=0)
-    clock.closing_seconds = 3
+    clock.validation_seconds = 3
     while state.progress < 1:
         before, seconds = state.progress, 0.2 if now < 60 else 0.9
         now += seconds
         clock.advance(seconds)
         assert 0 < state.progress - before < 0.03
-    assert 110 < now < 120 - clock.closing_seconds
+    assert 110 < now < 120 - clock.validation_seconds
 
 
 def test_crowded_pictures_raise_the_caps_and_small_objects_the_size(shapes):
@@ -125,20 +127,6 @@ def test_extractor_weights_from_the_hub_or_a_file(tmp_path):
         torch.testing.assert_close(extractor(image)[-1], classifier.forward_features(image))
     with pytest.raises(BoxwrightError, match="similar names are resnet"):
         build_extractor(TimmSpec("resnet1B"), (64, 64), "random")
-
-
-def test_hold_out_is_seeded_and_spares_the_test_split(shapes):
-    data = Dataset.open(shapes)
-    data = data.having(
-        msgspec.structs.replace(s, split="test" if i < 4 else None) for i, s in enumerate(data)
-    )
-
-    def names(seed):
-        return [{s.path.name for s in part} for part in partition(data, None, seed)]
-
-    training, val = names(0)
-    assert names(0) != names(1) and names(0) == [training, val]
-    assert not training & val and training | val == {s.path.name for s in data.samples[4:]}
 
 
 def test_unusable_pictures_are_named_and_do_not_stop_the_run(tmp_path, caplog):

@@ -1,5 +1,6 @@
 """`boxwright train`."""
 
+import gc
 import os
 import time
 from pathlib import Path
@@ -91,9 +92,12 @@ def train(
         overwrite=overwrite,
         started=started,
     )
+    gc.freeze()  # or Python spends a second on torch's objects as it exits
     if os.environ.get("RANK", "0") != "0":
         return
     info = read_info(out)
     figures = ", ".join(f"{name.upper()} {value:.3f}" for name, value in info.metrics.items())
     threshold = f", score threshold {info.score_threshold:.2f}" if "ap" in info.metrics else ""
-    print(f"{printable(out)}: validation {figures}{threshold}")
+    how = ", ".join(info.provenance.get("measured", ()))
+    measured = f" (measured {how})" if how else ""
+    print(f"{printable(out)}: validation {figures}{threshold}{measured}")

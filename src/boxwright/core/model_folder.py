@@ -148,5 +148,13 @@ def copy_model(source: Path, target: Path) -> None:
 def write_model(folder: Path, info: ModelInfo, weights: bytes, graph: bytes) -> None:
     """Write a model. `model.json` goes last, so a folder that has it is whole."""
     info = msgspec.structs.replace(info, checksums=_checksums(weights, graph))
-    described = msgspec.json.format(msgspec.json.encode(info)) + b"\n"
-    write_together({folder / WEIGHTS: weights, folder / GRAPH: graph, folder / INFO: described})
+    write_together({folder / WEIGHTS: weights, folder / GRAPH: graph, folder / INFO: _json(info)})
+
+
+def write_info(folder: Path, info: ModelInfo) -> None:
+    """Change the description that `read_info` gave of the model in `folder`."""
+    write_together({folder / INFO: _json(info)})
+
+
+def _json(info: ModelInfo) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(info)) + b"\n"

@@ -43,7 +43,11 @@ def check_model_output(out: Path, overwrite: bool) -> None:
 
 
 def replace_model(
-    out: Path, model: ModelFiles, save_proposer: Callable[[Path], None] | None = None
+    out: Path,
+    model: ModelFiles,
+    save_proposer: Callable[[Path], None] | None = None,
+    *,
+    keep_checkpoint: bool = False,
 ) -> None:
     """Write a model, and only then remove what belonged to the one before."""
     with staging_in(out) as staging:
@@ -51,26 +55,26 @@ def replace_model(
             save_proposer(staging)
         with uninterrupted():
             write_model(out, *model)
-            _remove_belongings(out)
+            remove_belongings(out, keep_checkpoint=keep_checkpoint)
             for path in sorted(path for path in staging.rglob("*") if path.is_file()):
                 target = out / INNER / path.relative_to(staging)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 path.replace(target)
 
 
-def _remove_belongings(model: Path) -> None:
+def remove_belongings(model: Path, *, keep_checkpoint: bool = False) -> None:
     """Its report, metrics, checkpoint and proposer. A user's files among them stay."""
     for path, kind in ((model / REPORT_FILE, REPORT), (model / METRICS_FILE, METRICS)):
         if path.is_file() and kind.matches(path):
             path.unlink()
-    for folder in (model / CHECKPOINT, model / INNER):
+    for folder in (model / INNER,) if keep_checkpoint else (model / CHECKPOINT, model / INNER):
         own = any((folder / name).is_file() for name in (STATE, EDGE_BOXES_SETTINGS))
         if not (own or ((folder / INFO).is_file() and MODEL.matches(folder / INFO))):
             continue
         if folder.is_symlink():  # what it leads to is another model's as well
             folder.unlink()
             continue
-        _remove_belongings(folder)
+        remove_belongings(folder)
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
         for name in (
             STATE,

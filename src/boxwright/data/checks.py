@@ -46,10 +46,11 @@ def refuse_missing_pictures(data: Dataset) -> None:
         )
 
 
-def usable_pictures(data: Dataset) -> Dataset:
-    """`check_pictures` for a run, which decodes them only if that is quick, and needs most."""
-    small = sum(file_bytes(sample.file) for sample in data) <= _QUICK_BYTES
-    usable = check_pictures(data, decode=small)
+def usable_pictures(data: Dataset, decode: bool | None = None) -> Dataset:
+    """`check_pictures` for a run, which needs most. By default it decodes if that is quick."""
+    if decode is None:
+        decode = sum(file_bytes(sample.file) for sample in data) <= _QUICK_BYTES
+    usable = check_pictures(data, decode=decode)
     if 2 * len(usable) < len(data):
         refuse_missing_pictures(data)
         raise BoxwrightError(f"most pictures cannot be used, such as {usable.problems[-1]}")

@@ -23,7 +23,7 @@ from boxwright.data.sample import Sample
 _DIGEST_BYTES = 6
 _SAMPLED_BYTES = 32 << 10  # from the start, the middle and the end of a large JPEG file
 _SIDE = 8
-_MOST_THUMBNAILS = 5000  # the latest, which keeps model.json small
+MOST_THUMBNAILS = 5000  # the latest, which keeps model.json small
 # In grey levels, at the pixel where two thumbnails differ most:
 _SAME = 2  # saving a picture again changes no more
 _DISTINCT = 6  # the next nearest must be further, or this is one of many frames of a still scene
@@ -114,7 +114,7 @@ def _joined(records: list[TrainedOn]) -> TrainedOn:
     thumbnails = dict.fromkeys(t for r in records for t in _pieces(r.thumbnails, _SIDE**2))
     return TrainedOn(
         b"".join(sorted(digests)),
-        b"".join(list(thumbnails)[-_MOST_THUMBNAILS:]),
+        b"".join(list(thumbnails)[-MOST_THUMBNAILS:]),
         all(record.complete for record in records),
     )
 

@@ -54,7 +54,7 @@ class Ranking:
         return float((self.scores[last] + following[last]) / 2)
 
 
-def match(sample: Sample, found: Prediction) -> tuple[Prediction, Ints, Flags]:
+def match(sample: Sample, found: Prediction, least: float = IOU) -> tuple[Prediction, Ints, Flags]:
     """Match as VOC does: a detection claims the object that it overlaps most, once.
 
     Returns the detections best first, the object that each claimed or -1, and which count.
@@ -65,7 +65,7 @@ def match(sample: Sample, found: Prediction) -> tuple[Prediction, Ints, Flags]:
     if len(sample.boxes):
         overlap = iou(found.boxes, sample.boxes) * (found.classes[:, None] == sample.classes)
         nearest = overlap.argmax(axis=1)
-        close = np.flatnonzero(overlap.max(axis=1) >= IOU)
+        close = np.flatnonzero(overlap.max(axis=1) >= least)
         first = close[np.unique(nearest[close], return_index=True)[1]]
         claimed[first] = nearest[first]
         counted[close] = ~(sample.difficult | sample.crowd)[nearest[close]]

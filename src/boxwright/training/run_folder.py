@@ -1,16 +1,19 @@
 """A run's output folder.
 
-model.json, model.onnx, weights.safetensors   the best model so far
+model.json, model.onnx, weights.safetensors   the run's model
 metrics.jsonl                                 one line per validation
 report.html                                   its errors, and the learning curves
 proposer/                                     a cascade's first step
-checkpoint/                                   the last model validated, and the state to resume from
+checkpoint/                                   the latest weights, and the state to resume from
+
+While an earlier model is being replaced, it stays where it is, and all but the checkpoint of the
+new one waits in checkpoint/scratch/next/ for the run to end.
 """
 
 import logging
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,22 +23,29 @@ import safetensors.torch
 from torch import Tensor
 
 from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import remove_partial_files, write_bytes
+from boxwright.core.files import is_partial, remove_partial_files, write_bytes
 from boxwright.core.model_folder import (
-    EDGE_BOXES_SETTINGS,
+    CHECKPOINT,
     FORMAT_VERSION,
     GRAPH,
     INFO,
     INNER,
+    METRICS_FILE,
+    REPORT_FILE,
+    SCRATCH,
+    STATE,
     WEIGHTS,
     ModelInfo,
+    TrainedOn,
     copy_model,
     read_info,
+    read_model,
 )
+from boxwright.core.model_outputs import check_model_output, remove_belongings, replace_model
+from boxwright.core.outputs import METRICS, REPORT, check_output
 
 log = logging.getLogger(__name__)
 
-_METRICS = "metrics.jsonl"
 _LOCK = ".lock"
 
 
@@ -51,6 +61,10 @@ class RunState(msgspec.Struct, kw_only=True):
     """Of the training and validation pictures and labels."""
     asked: dict[str, str] = {}
     """The options that chose the model, as they were given."""
+    inherited: TrainedOn | None = None
+    """What the starting model trained on. None in a run that Boxwright 0.1 began."""
+    joined: bool = False
+    """Whether the hold-out has joined the training pictures."""
     validation_pictures: int | None = None
     step: int = 0
     progress: float = 0.0
@@ -63,11 +77,20 @@ class RunState(msgspec.Struct, kw_only=True):
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.latest = path / "checkpoint"
-        self.scratch = self.latest / "scratch"
-        """Proposals and tiles, which can be made again."""
-        self.report = path / "report.html"
-        self._state = self.latest / "state.safetensors"
+        self.latest = path / CHECKPOINT
+        self.scratch = self.latest / SCRATCH
+        """What is of no use once the run has ended."""
+        self._next = self.scratch / "next"
+        self._state = self.latest / STATE
+
+    @property
+    def kept(self) -> Path:
+        """Where the run's model is."""
+        return self._next if self._next.is_dir() else self.path
+
+    @property
+    def report(self) -> Path:
+        return self.kept / REPORT_FILE
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -80,49 +103,64 @@ class RunFolder:
         except filelock.Timeout:
             raise BoxwrightError(f"{self.path}: another run is writing to this folder") from None
         with lock:
-            for folder in (self.path, self.latest):
-                remove_partial_files(folder)
+            for folder in (self.path, self.latest, self._next):
+                _mend(folder)
             yield
 
-    def is_used(self) -> bool:
-        return any(path.exists() for path in self._files())
+    def check_free(self, overwrite: bool) -> None:
+        """Refuse a new run that would replace a user's file, or a model without `overwrite`."""
+        check_output(self.path / REPORT_FILE, REPORT)
+        check_output(self.path / METRICS_FILE, METRICS)
+        if (self.path / INFO).exists() or not self._state.exists():
+            check_model_output(self.path, overwrite=True)
+        check_model_output(self.latest, overwrite=True)
+        used = [self._state, self.latest / INFO, self.path / INFO, self.path / REPORT_FILE]
+        if not overwrite and any(path.exists() for path in used):
+            raise BoxwrightError(
+                f"{self.path}: already holds a model; choose another --out, "
+                "or pass --resume to carry on or --overwrite to replace it"
+            )
 
     def clear(self) -> None:
-        """Remove what an earlier run wrote, and nothing else."""
-        for path in self._files():
-            path.unlink(missing_ok=True)
-        for model in (self.path, self.latest):
-            while (model := model / INNER).is_dir():
-                for name in (INFO, EDGE_BOXES_SETTINGS, WEIGHTS, GRAPH):
-                    (model / name).unlink(missing_ok=True)
-        shutil.rmtree(self.scratch / "proposals", ignore_errors=True)
-
-    def drop_scratch(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        """Remove what an earlier run wrote, except a model, which stays until `finish`."""
+        self._state.unlink(missing_ok=True)
+        for name in ("proposals", self._next.name):
+            shutil.rmtree(self.scratch / name, ignore_errors=True)
+        replacing = (self.path / INFO).exists()
+        for folder in (self.latest,) if replacing else (self.latest, self.path):
+            remove_belongings(folder, keep_checkpoint=True)
+            for name in (INFO, WEIGHTS, GRAPH):
+                (folder / name).unlink(missing_ok=True)
+        if replacing:
+            self._next.mkdir(parents=True)
 
     def save(self, state: RunState, tensors: dict[str, Tensor]) -> None:
+        write_bytes(self.kept / METRICS_FILE, msgspec.json.Encoder().encode_lines(state.history))
         packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
         metadata = {"run": msgspec.json.encode(state).decode()}
         write_bytes(self._state, safetensors.torch.save(packed, metadata))
-        write_bytes(self.path / _METRICS, msgspec.json.Encoder().encode_lines(state.history))
 
-    def promote(self) -> bool:
-        """Make the latest model the run's, if it is better. Safe to repeat after a kill.
+    def kept_info(self) -> ModelInfo | None:
+        return read_info(self.kept) if (self.kept / INFO).is_file() else None
 
-        A model's description is written last, so one that has figures goes with its weights.
-        """
-        if not (self.latest / INFO).is_file() or not (new := read_info(self.latest)).metrics:
-            return False
-        old = read_info(self.path) if (self.path / INFO).is_file() else None
-        if old and "provisional" not in old.provenance:
-            main = next(iter(new.metrics))
-            if main not in old.metrics:
-                raise BoxwrightError(f"{self.path}: holds another model than the run's")
-            ranks = [(m.metrics[main], m.provenance["steps"]) for m in (old, new)]
-            if "provisional" in new.provenance or ranks[1] <= ranks[0]:
-                return False
-        copy_model(self.latest, self.path)
-        return True
+    def keep_latest(self) -> None:
+        copy_model(self.latest, self.kept)
+
+    def finish(self) -> None:
+        """Put a model that waits in place of the old one, and tidy up. Safe to repeat."""
+        if (self._next / INFO).is_file():
+            replace_model(
+                self.path, read_model(self._next), self._copy_proposer, keep_checkpoint=True
+            )
+            for name in (METRICS_FILE, REPORT_FILE):
+                if (self._next / name).is_file():
+                    write_bytes(self.path / name, (self._next / name).read_bytes())
+            (self._next / INFO).unlink()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _copy_proposer(self, target: Path) -> None:
+        if (self._next / INNER).is_dir():
+            shutil.copytree(self._next / INNER, target, dirs_exist_ok=True)
 
     def model_files(self) -> dict[Path, bytes]:
         inner = [path for path in (self.path / INNER).rglob("[!.]*") if path.is_file()]
@@ -143,6 +181,10 @@ class RunFolder:
         except (safetensors.SafetensorError, msgspec.DecodeError) as error:
             raise BoxwrightError(f"{self._state}: cannot be resumed from: {error}") from None
 
-    def _files(self) -> list[Path]:
-        models = [f / name for f in (self.path, self.latest) for name in (INFO, WEIGHTS, GRAPH)]
-        return [self._state, *models, self.path / _METRICS, self.report]
+
+def _mend(folder: Path) -> None:
+    """Finish or undo the writes that a kill cut short."""
+    if any(map(is_partial, folder.glob(".*"))):
+        with suppress(BoxwrightError, FileNotFoundError):
+            copy_model(folder, folder)  # reading it finds the files that were not yet renamed
+        remove_partial_files(folder)

@@ -1,6 +1,7 @@
 """Large pictures cut into tiles on disk, so that each is decoded once in a whole run."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -8,17 +9,30 @@ import numpy as np
 from PIL import Image
 
 from boxwright.core import boxes as geometry
-from boxwright.core.errors import PictureError
+from boxwright.core.errors import BoxwrightError, PictureError
 from boxwright.core.images import read_pixels
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.data.dataset import Dataset
 from boxwright.data.sample import Sample
 from boxwright.detection.tiling import windows
+from boxwright.evaluation.selection import has_objects
+from boxwright.training.partition import Partition
 
 log = logging.getLogger(__name__)
 
 _OVERLAP = 0.2
 _LEAST_VISIBLE = 0.25  # of a cut object's area, for it to stay labelled
+
+
+def in_tiles(parts: Partition, side: int | None, folder: Path) -> Partition:
+    """The pictures as the network sees them."""
+    if not side:
+        return parts
+    training = cut_into_tiles(parts.training, side, folder / "train")
+    val = cut_into_tiles(parts.val, side, folder / "val")
+    if not (has_objects(training) and has_objects(val)):
+        raise BoxwrightError(f"no object fits a tile of {side} pixels; raise --tile")
+    return replace(parts, training=training, val=val)
 
 
 def cut_into_tiles(data: Dataset, side: int, folder: Path) -> Dataset:
