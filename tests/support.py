@@ -112,11 +112,25 @@ def eager(network, spec, picture, score=0.0, proposals=None):
     return (boxes * zoom).numpy(), scores.numpy(), classes.numpy()
 
 
-def assert_same_detections(found, classes, boxes, scores, labels, pixels=0.1, score=1e-3):
-    """Every expected detection is there, bar swaps of near ties for the last place."""
+def assert_same_detections(
+    found, classes, boxes, scores, labels, pixels=0.1, score=1e-3, *, cap=None, except_for=0
+):
+    """Each expected detection has a match of its own, `except_for` so many.
+
+    Where the lists were cut at `cap`, a tie for the last place may go either way.
+    """
     assert len(found) == len(scores)
-    names = np.array(found.labels)
+    names, free, missing = np.array(found.labels), np.ones(len(found), bool), []
     for box, wanted, label in zip(boxes, scores, labels, strict=True):
-        same = (names == classes[label]) & (np.abs(found.scores - wanted) < score)
-        close = np.abs(found.boxes - box).max(axis=1) < pixels
-        assert (same & close).any() or wanted - scores.min() < 1e-5, (box, wanted, label)
+        same = free & (names == classes[label]) & (np.abs(found.scores - wanted) < score)
+        distances = np.where(same, np.abs(found.boxes - box).max(axis=1), np.inf)
+        if distances.min() < pixels:
+            free[distances.argmin()] = False
+        else:
+            missing.append((box, wanted, label))
+    if len(found) == cap:
+        tie = min(scores) + score / 10
+        swaps = int((np.abs(found.scores[free] - min(scores)) < score / 10).sum())
+        missing.sort(key=lambda entry: entry[1])
+        missing = [entry for n, entry in enumerate(missing) if n >= swaps or entry[1] > tie]
+    assert len(missing) <= except_for, missing

@@ -103,7 +103,9 @@ def test_learns_saves_loads_and_compiles(name, tmp_path):
     for picture in [wide] if name.startswith(("ssd300", "ssd512")) else [wide, tall, tiny]:
         expected = eager(loaded, spec, picture, proposals=proposals)
         assert len(expected[0]) > 0
-        assert_same_detections(detector(picture, score=0), CLASSES, *expected)
+        assert_same_detections(
+            detector(picture, score=0), CLASSES, *expected, cap=spec.output.max_detections
+        )
 
     nothing = detector(tiny, score=1)
     assert (nothing.boxes.shape, nothing.scores.shape, nothing.labels) == ((0, 4), (0,), [])

@@ -56,7 +56,7 @@ def test_the_exported_file_resizes_as_an_imported_model_does(resize, tmp_path):
     for pixels in (read_pixels(DEMO_PHOTO), read_pixels(DEMO_PHOTO)[:, 100:333].copy()):
         found = session.run(None, {"image": pixels})
         assert len(found[0]) > 0
-        assert_same_detections(detector(pixels), CLASSES, *found)
+        assert_same_detections(detector(pixels), CLASSES, *found, cap=spec.output.max_detections)
 
 
 @pytest.fixture(scope="module")

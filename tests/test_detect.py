@@ -46,7 +46,8 @@ def test_embedded_graph_agrees_with_pytorch(detector, photos):
     photo = read_pixels(photos[0])
     for picture in (*photos, photo[200:260], photo[:, 100:140], photo[:3, :2], photo[::-1, ::-1]):
         expected = eager(network, detector.info.spec, picture)
-        assert_same_detections(detector(picture, score=0), detector.classes, *expected, 0.05, 1e-4)
+        found, cap = detector(picture, score=0), detector.info.spec.output.max_detections
+        assert_same_detections(found, detector.classes, *expected, 0.05, 1e-4, cap=cap)
 
 
 def test_stream_keeps_order_and_survives_a_bad_picture(photos):

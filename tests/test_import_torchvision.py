@@ -43,7 +43,15 @@ def test_imported_model_repeats_torchvision(arch, photos, tmp_path):
         labels |= set(wanted["labels"].tolist())
         assert wanted["scores"].max() - wanted["scores"].min() > 0.02
         expected = (wanted["boxes"].numpy(), wanted["scores"].numpy(), wanted["labels"] - 1)
-        assert_same_detections(detector(photo, score=0), detector.classes, *expected)
+        found, cap = detector(photo, score=0), detector.info.spec.output.max_detections
+        compare = partial(assert_same_detections, found, detector.classes, *expected, cap=cap)
+        if arch.startswith("fasterrcnn_mobilenet"):
+            # The runtime's mean of a large map rounds differently on each processor. These seeded
+            # weights magnify that to 0.16 pixels on AVX2, and it can tip a near tie in an NMS.
+            compare(except_for=10)
+            compare(pixels=0.5, score=3e-3, except_for=1)
+        else:
+            compare()
     assert len(labels) > 1
     if arch == "fasterrcnn_resnet50_fpn":
         assert detector.info.spec.extractor.norm_eps == 0

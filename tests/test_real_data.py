@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from label_files import boxes_by_picture, picture, text, voc_xml
 from PIL import Image
 from pycocotools.coco import COCO
-from support import cli, write_shapes
+from support import cli, contents, write_shapes
 
 import boxwright
 from boxwright import BoxwrightError, Dataset
-from boxwright.core.images import read_pixels
+from boxwright.core.images import file_bytes, read_pixels
 from boxwright.data.checks import check_pictures
 from boxwright.data.formats import WRITERS
 from boxwright.training.partition import partition
@@ -78,12 +78,16 @@ def test_convert_command_on_voc100(shared, tmp_path):
 
 @pytest.mark.parametrize("to", WRITERS)
 def test_a_label_file_cannot_write_outside(to, tmp_path):
-    names = ["../../../escape.jpg", "..\\..\\escape.jpg", "/tmp/escape.jpg", "..", "con.jpg"]
+    far = str(tmp_path / "far.jpg")
+    names = ["../../../up.jpg", "..\\..\\back.jpg", far, "..", "con.jpg"]
     images = [{"id": n, "file_name": name, "width": 9, "height": 9} for n, name in enumerate(names)]
     write_coco(tmp_path / "a/b/in", images, [], [{"id": 1, "name": "../cat"}])
-    Dataset.open(tmp_path / "a/b/in").save(tmp_path / "a/b/out", to)
-    outside = [p for p in tmp_path.rglob("*") if p.is_file() and "out" not in p.parts]
-    assert [path.name for path in outside] == ["labels.json"]
+    for name in ("up.jpg", "back.jpg", "far.jpg"):
+        picture(tmp_path / "a/b/in" / name, (9, 9))
+    before, out = contents(tmp_path), tmp_path / "a/b/out"
+    Dataset.open(tmp_path / "a/b/in").save(out, to)
+    assert {p: c for p, c in contents(tmp_path).items() if out not in p.parents} == before
+    assert sum(file_bytes(sample.file) > 0 for sample in Dataset.open(out)) == 3
 
 
 @given(

@@ -9,6 +9,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from support import cli, write_shapes
+from torch.overrides import TorchFunctionMode
 
 import boxwright
 from boxwright import BoxwrightError, Dataset
@@ -172,7 +173,30 @@ def test_muon_steps_along_the_gradients_polar_factor(shape, half):
     assert 0.14 < weight.square().mean().sqrt() < 0.26
 
 
-def test_fast_kernels_change_no_gradient():
+@pytest.mark.parametrize(("side", "stride", "detour"), [(3, 2, True), (5, 1, True), (3, 1, False)])
+def test_slow_bfloat16_convolutions_run_in_float32(side, stride, detour):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(8, 8, side, stride, groups=8)
+    maps, seen = torch.randn(2, 8, 12, 12).bfloat16().requires_grad_(), []
+
+    class Noting(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if function is torch.conv2d:
+                seen.append(result.dtype)
+            return result
+
+    def gradients(output):
+        return torch.autograd.grad(output.float().square().sum(), [maps, *layer.parameters()])
+
+    with Noting(), FastKernels(), torch.autocast("cpu", torch.bfloat16):
+        output = layer(maps)
+    assert (seen, output.dtype) == ([torch.float32 if detour else torch.bfloat16], torch.bfloat16)
+    for found, wanted in zip(gradients(output), gradients(layer(maps.float())), strict=True):
+        assert (found - wanted).norm() < 0.02 * wanted.norm()
+
+
+def test_fast_pooling_changes_no_gradient():
     torch.manual_seed(0)
     extractor = build_extractor(preset("ssd").extractor, (64, 64), "random").double()
     images = torch.rand(2, 3, 64, 64).double()
