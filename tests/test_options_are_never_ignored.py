@@ -40,6 +40,8 @@ def test_no_option_is_taken_twice_or_empty(here):
         ("detect photos --out new", "for --labels"),
         ("data check data --rename cat=a --rename cat=b", "two values"),
         ("data convert data --to tfrecord --out new --no-pictures", "holds its pictures"),
+        ("eval data --detections found.jsonl --tile 64", "--tile is for a model"),
+        ("eval data --detections found.jsonl --device cuda", "--device is for"),
         ("propose photos --beta 0.5 --set beta=0.6", "two values"),
         ("propose photos --method found.jsonl --model deepbox", "takes no --model"),
     ],

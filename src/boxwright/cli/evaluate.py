@@ -90,7 +90,9 @@ def evaluate(
         raise BoxwrightError("Edge Boxes' settings go with --proposals")
     spec = read_info(find_model(model)).spec if model else None
     by_recall = isinstance(spec, DeepBoxSpec) or (proposals and not isinstance(spec, FastRcnnSpec))
-    if by_recall and (report or tile):
+    if (by_recall or detections) and device not in ("auto", "cpu"):
+        raise BoxwrightError("--device is for running a detector; leave it out")
+    if by_recall and (report or tile is not None):
         raise BoxwrightError("--report and --tile are for detections, not for proposals")
     if isinstance(spec, DeepBoxSpec) and model:
         inner = None if proposals in ("deepbox", "fast-deepbox") else proposals

@@ -15,6 +15,8 @@ from boxwright.engine.model import Arrays, CompiledModel, limits
 from boxwright.engine.streaming import OnError, Work, stream
 from boxwright.proposals import Proposer, remembered_proposer
 
+MOST_DETECTIONS = 1_000_000
+
 
 class Settings(TypedDict, total=False):
     """None, like leaving one out, means the model's own."""
@@ -144,6 +146,6 @@ def _check(settings: Settings) -> None:
             raise BoxwrightError(f"{name} must be from 0 to 1, not {share}")
     for name in ("max_detections", "max_proposals"):
         count: Any = settings.get(name)
-        if count is not None and not 1 <= count <= 1_000_000:
-            raise BoxwrightError(f"{name} must be from 1 to 1000000, not {count}")
+        if count is not None and not 1 <= count <= MOST_DETECTIONS:
+            raise BoxwrightError(f"{name} must be from 1 to {MOST_DETECTIONS}, not {count}")
     check_tile(settings.get("tile"))

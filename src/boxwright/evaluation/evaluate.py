@@ -10,7 +10,7 @@ from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.files import StrPath
 from boxwright.data.checks import without_damaged
 from boxwright.data.dataset import Dataset, as_dataset
-from boxwright.detection.detector import Detector
+from boxwright.detection.detector import MOST_DETECTIONS, Detector
 from boxwright.evaluation.coco_metrics import COCO_CAP, detection_cap
 from boxwright.evaluation.detections_file import read_detections
 from boxwright.evaluation.figures import Evaluation, score
@@ -50,8 +50,9 @@ def evaluate(
         chosen, predictions = _by_model(detector, chosen, tile)
     else:
         assert detections is not None
-        if include_trained:
-            raise BoxwrightError("--include-trained is for a model, not for a detections file")
+        if include_trained or tile is not None:
+            option = "--include-trained" if include_trained else "--tile"
+            raise BoxwrightError(f"{option} is for a model, not for a detections file")
         chosen, predictions = _from_file(Path(detections), data, choose_split(data, split))
     chosen = announced(chosen)
     result = score(chosen.data, predictions, chosen.split)
@@ -88,6 +89,8 @@ def predict(
     """All that the model reports on each picture."""
     numbers, cap = match_classes(detector.classes, data.classes), cap or detection_cap(data)
     most = max(cap, detector.info.spec.output.max_detections) if cap > COCO_CAP else None
+    if most and (detector.info.tile if tile is None else tile):  # tiles can fill each class's cap
+        most = min(most * len(detector.classes), MOST_DETECTIONS)
     stream = detector.stream(
         (sample.file for sample in data), score=0, max_detections=most, tile=tile
     )
