@@ -98,6 +98,14 @@ class LightPyramidSpec(Spec, frozen=True, tag_field="kind", tag="light-pyramid")
     kernel: Count = 3
 
 
+class PathPyramidSpec(Spec, frozen=True, tag_field="kind", tag="path-pyramid"):
+    """A top-down pyramid, then a path back up that carries fine detail to the coarse maps."""
+
+    channels: Count = 96
+    expansion: Count = 2
+    """How much wider the residual blocks on the coarser maps are inside."""
+
+
 class ExtraLayer(Spec, frozen=True):
     """A 1×1 convolution to half of `channels`, then a larger one."""
 
@@ -134,7 +142,7 @@ class PyramidSpec(Spec, frozen=True, tag_field="kind", tag="pyramid"):
     norm: bool = False
 
 
-NeckSpec = LightPyramidSpec | ExtrasSpec | LitePyramidSpec | PyramidSpec | None
+NeckSpec = LightPyramidSpec | PathPyramidSpec | ExtrasSpec | LitePyramidSpec | PyramidSpec | None
 
 
 # Heads

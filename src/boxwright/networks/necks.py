@@ -11,6 +11,7 @@ from boxwright.core.specs import (
     LightPyramidSpec,
     LitePyramidSpec,
     NeckSpec,
+    PathPyramidSpec,
     PyramidSpec,
 )
 from boxwright.networks.parts.layers import (
@@ -20,7 +21,9 @@ from boxwright.networks.parts.layers import (
     lite_conv,
     norm_relu,
     separable,
+    shrink,
 )
+from boxwright.networks.parts.predictors import zeroed
 
 
 class Features(NamedTuple):
@@ -55,13 +58,59 @@ class LightPyramid(Neck):
         )
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
-        levels: list[Tensor] = []
-        for level in reversed(range(len(maps))):
-            features = self.laterals[level](maps[level])
-            if levels:
-                features = features + enlarge(levels[0], like=features)
-            levels.insert(0, self.blends[level](features))
+        return _top_down(maps, self.laterals, self.blends)
+
+
+class Residual(nn.Module):
+    """An inverted bottleneck that starts as the identity."""
+
+    def __init__(self, channels: int, expansion: int) -> None:
+        super().__init__()
+        wide = channels * expansion
+        self.layers = nn.Sequential(
+            separable(channels, wide, 3), norm_relu(wide), last := conv_norm(wide, channels, 1)
+        )
+        zeroed(last[1])
+
+    def forward(self, features: Tensor) -> Tensor:
+        summed: Tensor = features + self.layers(features)
+        return summed
+
+
+class PathPyramid(Neck):
+    """The finest map has most of the cells, so the depth goes to the others."""
+
+    def __init__(self, spec: PathPyramidSpec, channels: Sequence[int]) -> None:
+        width = spec.channels
+        super().__init__([width] * len(channels))
+        self.laterals = nn.ModuleList(conv_norm(before, width, 1) for before in channels)
+        self.blends = nn.ModuleList(
+            [
+                nn.Sequential(separable(width, width, 3), norm_relu(width)),
+                *(Residual(width, spec.expansion) for _ in channels[1:]),
+            ]
+        )
+        self.reductions = nn.ModuleList(conv_norm(width, width, 1) for _ in channels[1:])
+        self.merges = nn.ModuleList(Residual(width, spec.expansion) for _ in channels[1:])
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        levels = _top_down(maps, self.laterals, self.blends)
+        for finer, (reduce, merge) in enumerate(zip(self.reductions, self.merges, strict=True)):
+            detail = reduce(shrink(levels[finer], like=levels[finer + 1]))
+            levels[finer + 1] = merge(levels[finer + 1] + detail)
         return levels
+
+
+def _top_down(
+    maps: Sequence[Tensor], laterals: nn.ModuleList, blends: nn.ModuleList
+) -> list[Tensor]:
+    levels: list[Tensor] = []
+    for level in reversed(range(len(maps))):
+        features = laterals[level](maps[level])
+        if levels:
+            features = features + enlarge(levels[0], like=features)
+        levels.insert(0, blends[level](features))
+    return levels
 
 
 class Pyramid(Neck):
@@ -153,6 +202,8 @@ class Extras(Neck):
 def build_neck(spec: NeckSpec, channels: Sequence[int]) -> Neck:
     if isinstance(spec, LightPyramidSpec):
         return LightPyramid(spec, channels)
+    if isinstance(spec, PathPyramidSpec):
+        return PathPyramid(spec, channels)
     if isinstance(spec, LitePyramidSpec):
         return LitePyramid(spec, channels)
     if isinstance(spec, PyramidSpec):

@@ -9,6 +9,11 @@ def enlarge(features: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(features, size=like.shape[2:])
 
 
+def shrink(features: Tensor, like: Tensor) -> Tensor:
+    """Average pooling to the size of the map at twice the stride, however that was rounded."""
+    return enlarge(functional.avg_pool2d(features, 2), like)
+
+
 def separable(before: int, after: int, kernel: int, stride: int = 1) -> nn.Sequential:
     """A depthwise convolution, then a pointwise one. Batch norm is expected to follow.
 
