@@ -9,7 +9,7 @@ from support import target
 
 from boxwright.core import specs
 from boxwright.core.boxes import from_xywh
-from boxwright.networks.parts.coder import DistanceCoder, OffsetCoder
+from boxwright.networks.parts.coder import DistanceCoder, DistributionCoder, OffsetCoder
 from boxwright.networks.parts.losses import MultiboxLoss, QualityLoss, SampledLoss
 from boxwright.networks.parts.matcher import BACKGROUND, IGNORED, match_by_quality
 from boxwright.networks.parts.sampler import balanced_sample
@@ -139,11 +139,78 @@ def test_quality_matching_of_a_worked_example():
     anchors = floats([[x - 4, 6, x + 4, 14] for x in (5, 15, 25, 35)])
     truth = floats([[0, 0, 20, 20], [30, 9, 32, 11]])  # the second holds no anchor's centre
     boxes = floats([[0, 0, 20, 16], [0, 0, 20, 8], [0, 0, 20, 20], [30, 9, 34, 11]])
-    matches, aims = match_by_quality(
-        truth, anchors, boxes, torch.ones(2, 4), specs.QualityLossSpec()
+    zeros, logits = torch.zeros(2, dtype=torch.long), torch.full((1, 4, 1), 20.0)
+    found = match_by_quality(
+        truth, zeros, zeros, anchors, boxes[None], logits, specs.QualityLossSpec()
     )
-    assert matches.tolist() == [0, 0, BACKGROUND, 1]
-    torch.testing.assert_close(aims, floats([0.8, 0.8 * 0.5**4, 0, 0.5]))
+    assert (found.places.tolist(), found.objects.tolist()) == ([0, 1, 3], [0, 0, 1])
+    torch.testing.assert_close(found.scores, floats([0.8, 0.8 * 0.5**4, 0.5]))
+
+
+def generalised_iou(a, b):
+    hull = (max(a[2], b[2]) - min(a[0], b[0])) * (max(a[3], b[3]) - min(a[1], b[1]))
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    return iou(a, b) - 1 + areas / (1 + iou(a, b)) / hull
+
+
+def wanted_scores(truth, labels, anchors, boxes, scores, least_side):
+    """Task-aligned assignment in one picture: for each positive anchor, its object and score."""
+    claims = {}
+    for g, box in enumerate(truth):
+        gaps = np.abs((anchors[:, :2] + anchors[:, 2:]) / 2 - (box[:2] + box[2:]) / 2)
+        inside = np.flatnonzero((gaps < np.maximum(box[2:] - box[:2], least_side) / 2).all(axis=1))
+        fits = {n: max(iou(box, boxes[n]), 1e-4) for n in inside}
+        quality = {n: scores[n, labels[g]] ** 0.5 * fit**4 for n, fit in fits.items()}
+        for n in sorted(inside, key=quality.get)[-10:]:
+            claims[n] = max(claims.get(n, ()), (fits[n], quality[n], g))
+    wanted = {}
+    for n, (_, quality, g) in claims.items():
+        fits, qualities, _ = zip(
+            *(claim for claim in claims.values() if claim[2] == g), strict=True
+        )
+        wanted[n] = g, max(fits) * quality / max(qualities)
+    return wanted
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_quality_loss_and_its_gradient_on_a_batch(seed):
+    rng, truth, labels, anchors = scene(seed, classes=4)
+    pictures = [(truth, labels), (truth[:0], []), (truth[1:], labels[1:])]
+    codes = floats(rng.normal(0, 0.3, (3, len(anchors), 4)))
+    logits = floats(rng.normal(size=(3, len(anchors), 4))).requires_grad_()
+    boxes, scores = DistanceCoder().decode(codes, floats(anchors)).numpy(), logits.sigmoid()
+
+    wanted, box_loss = torch.zeros_like(logits), 0
+    for i, (objects, classes) in enumerate(pictures):
+        found = wanted_scores(objects, classes, anchors, boxes[i], scores[i].detach().numpy(), 40)
+        for n, (g, score) in found.items():
+            wanted[i, n, classes[g]] = float(score)
+            box_loss += 2 * score * (1 - generalised_iou(boxes[i, n], objects[g]))
+    entropies = -wanted * scores.log() - (1 - wanted) * (1 - scores).log()
+    class_loss = (entropies * (scores - wanted) ** 2).sum() / wanted.sum()
+
+    loss = QualityLoss(specs.QualityLossSpec(least_side=40), DistanceCoder())
+    terms = loss(codes, logits, floats(anchors), [target(*p) for p in pictures])
+    assert terms["box"].item() == pytest.approx(box_loss / wanted.sum().item(), rel=1e-4)
+    assert terms["class"].item() == pytest.approx(class_loss.item(), rel=1e-4)
+    ours, plain = (torch.autograd.grad(value, logits) for value in (terms["class"], class_loss))
+    torch.testing.assert_close(ours, plain)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_distribution_decodes_to_the_box_that_it_encodes(seed):
+    """Some of the anchors lie just outside their boxes, as they do beside a line of text."""
+    rng, anchors = np.random.default_rng(seed), floats([[84, 84, 116, 116]] * 50)
+    boxes = floats(100 + rng.uniform(-4, 120, (50, 4)) * [-1, -1, 1, 1])
+    boxes[0] = floats([20, 102, 180, 105])
+    coder = DistributionCoder(specs.DistributionCoderSpec())
+    codes = coder.encode(boxes, anchors)
+    torch.testing.assert_close(coder.decode(codes, anchors), boxes, atol=1e-3, rtol=1e-5)
+    with torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(coder.decode(codes, anchors), boxes, atol=1e-3, rtol=1e-5)
+    best = coder.entropy(codes, boxes, anchors)
+    assert (best <= math.log(2) + 1e-4).all()
+    assert coder.entropy(0 * codes, boxes, anchors) == pytest.approx(math.log(12))
 
 
 def test_quality_loss_vanishes_for_a_perfect_prediction():

@@ -175,6 +175,8 @@ class TowerHeadSpec(Spec, frozen=True, tag_field="kind", tag="tower"):
     """Add class logits read straight from the extractor's last map, which learn in few steps."""
     channels: Count | None = None
     """The maps' own by default."""
+    box_channels: Count | None = None
+    """Boxes get a last layer of their own, this wide. By default they share all with classes."""
     lite: bool = False
     """FPN-lite's: ReLU6, a batch-norm epsilon of 0.001, and separable predictors."""
 
@@ -214,7 +216,21 @@ class DistanceCoderSpec(Spec, frozen=True, tag_field="kind", tag="distances"):
     """The log distance from the anchor's centre to each side, in half anchors."""
 
 
-CoderSpec = OffsetCoderSpec | DistanceCoderSpec
+class DistributionCoderSpec(Spec, frozen=True, tag_field="kind", tag="distribution"):
+    """For each side, a distribution over log distances from the anchor's centre."""
+
+    bins: Annotated[int, Meta(ge=2, le=64)] = 12
+    span: tuple[float, float] = (-1.6, 2.2)
+    """The first and last bin, as the log of a distance in half anchors."""
+    margin: NonNegative = 0.5
+    """Added to each distance, so that an anchor just outside a thin box can still fit it."""
+
+    def __post_init__(self) -> None:
+        if not self.span[0] < self.span[1]:
+            raise ValueError("span must rise")
+
+
+CoderSpec = OffsetCoderSpec | DistanceCoderSpec | DistributionCoderSpec
 
 
 class MultiboxLossSpec(Spec, frozen=True, tag_field="kind", tag="multibox"):
@@ -231,6 +247,10 @@ class QualityLossSpec(Spec, frozen=True, tag_field="kind", tag="quality"):
     score_power: NonNegative = 0.5
     iou_power: NonNegative = 4.0
     box_weight: NonNegative = 2.0
+    side_weight: NonNegative = 0.0
+    """Of the loss on each side's distribution, where there is one, beside GIoU's 1."""
+    least_side: NonNegative = 0.0
+    """A thinner object draws its anchors from a region this many pixels wide."""
 
 
 class SampledLossSpec(Spec, frozen=True, tag_field="kind", tag="sampled"):

@@ -11,7 +11,7 @@ from boxwright.core.specs import AnchorSpec, ConvHeadSpec, HeadSpec, TowerHeadSp
 from boxwright.networks.necks import Features
 from boxwright.networks.parts.anchors import tile_anchors
 from boxwright.networks.parts.layers import enlarge, lite_conv, norm_relu, separable
-from boxwright.networks.parts.predictors import ClassConv, box_conv, per_anchor, zeroed
+from boxwright.networks.parts.predictors import ClassConv, per_anchor, zeroed
 
 Outputs = list[tuple[Tensor, Tensor]]
 
@@ -48,6 +48,7 @@ class Layout(NamedTuple):
     anchors: AnchorSpec
     classes: int
     background: bool
+    code_size: int
 
     @property
     def counts(self) -> list[int]:
@@ -62,6 +63,11 @@ class Layout(NamedTuple):
     def class_conv(self, channels: int, kernel: int, level: int = 0) -> ClassConv:
         return ClassConv(channels, kernel, self.counts[level], self.classes, self.background)
 
+    def box_conv(self, channels: int, kernel: int, level: int = 0) -> nn.Conv2d:
+        """Starts by predicting the anchors themselves."""
+        outputs = self.counts[level] * self.code_size
+        return zeroed(nn.Conv2d(channels, outputs, kernel, padding=kernel // 2))
+
 
 class ConvHead(nn.Module):
     def __init__(self, spec: ConvHeadSpec, layout: Layout) -> None:
@@ -70,7 +76,7 @@ class ConvHead(nn.Module):
         kernel = 1 if spec.separable else spec.kernel
         for level, channels in enumerate(layout.channels):
             for predictors, last in (
-                (self.boxes, box_conv(channels, kernel, layout.counts[level])),
+                (self.boxes, layout.box_conv(channels, kernel, level)),
                 (self.classes, layout.class_conv(channels, kernel, level)),
             ):
                 depthwise = [lite_conv(channels, channels, spec.kernel)] if spec.separable else []
@@ -91,9 +97,16 @@ class TowerHead(nn.Module):
             separable(width if index else before, width, spec.kernel) for index in range(spec.depth)
         )
         self.norms = nn.ModuleList(norm_relu(width, spec.lite) for _ in range(levels * spec.depth))
+        box_width = spec.box_channels or width
+        self.box_conv = None
+        if spec.box_channels:
+            self.box_conv = separable(width if spec.depth > 1 else before, box_width, spec.kernel)
+            self.box_norms = nn.ModuleList(norm_relu(box_width, spec.lite) for _ in range(levels))
         self.boxes, self.classes = (
-            nn.Sequential(separable(width, width, spec.kernel)[0], last) if spec.lite else last
-            for last in (box_conv(width, 1, layout.counts[0]), layout.class_conv(width, 1))
+            nn.Sequential(separable(last.in_channels, 1, spec.kernel)[0], last)
+            if spec.lite
+            else last
+            for last in (layout.box_conv(box_width, 1), layout.class_conv(width, 1))
         )
         self.shortcut = (
             zeroed(layout.class_conv(layout.deepest, 1)) if spec.class_shortcut else None
@@ -104,10 +117,12 @@ class TowerHead(nn.Module):
         outputs = []
         for level, features in enumerate(maps):
             for index, conv in enumerate(self.convs, start=level * len(self.convs)):
-                features = self.norms[index](conv(features))
+                shared, features = features, self.norms[index](conv(features))
             logits = self.classes(features)
             if hint is not None:
                 logits = logits + enlarge(hint, like=features)
+            if self.box_conv is not None:
+                features = self.box_norms[level](self.box_conv(shared))
             outputs.append((self.boxes(features), logits))
         return outputs
 
@@ -121,7 +136,7 @@ class WindowHead(nn.Module):
             conv = nn.Conv2d(before, spec.channels, spec.kernel, 1, padding, spec.dilation)
             nn.init.normal_(conv.weight, std=0.01)
             self.window.extend([conv, nn.ReLU() if spec.activation == "relu" else nn.ReLU6()])
-        self.boxes = box_conv(spec.channels, 1, layout.counts[0])
+        self.boxes = layout.box_conv(spec.channels, 1)
         self.classes = layout.class_conv(spec.channels, 1)
 
     def forward(self, maps: Sequence[Tensor], deepest: Tensor) -> Outputs:

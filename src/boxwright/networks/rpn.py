@@ -26,7 +26,9 @@ class Rpn(nn.Module):
         self._output = OutputSpec(clip_after_nms=spec.clip_after_nms)
         self.coder = build_coder(spec.coder)
         self.loss = build_loss(spec.loss, self.coder)
-        layout = Layout(channels, deepest, spec.anchors, 1, self.loss.has_background)
+        layout = Layout(
+            channels, deepest, spec.anchors, 1, self.loss.has_background, self.coder.size
+        )
         self.head = build_head(spec.head, layout)
 
     def forward(self, features: Features) -> list[Dense]:

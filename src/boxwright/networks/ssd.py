@@ -28,6 +28,7 @@ class Ssd(Network):
             spec.anchors,
             classes,
             self.loss.has_background,
+            self.coder.size,
         )
         self.head = build_head(spec.head, layout)
 

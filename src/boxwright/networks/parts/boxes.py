@@ -46,5 +46,6 @@ def _shared_and_union(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     width = (torch.minimum(ax2, bx2) - torch.maximum(ax1, bx1)).clamp(min=0)
     height = (torch.minimum(ay2, by2) - torch.maximum(ay1, by1)).clamp(min=0)
     shared = width * height
-    union = (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared
+    # A predicted box may be inside out.
+    union = ((ax2 - ax1) * (ay2 - ay1)).abs() + ((bx2 - bx1) * (by2 - by1)).abs() - shared
     return shared, union.clamp(min=_TINY)

@@ -6,19 +6,25 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from boxwright.core.specs import CoderSpec, OffsetCoderSpec
+from boxwright.core.specs import CoderSpec, DistributionCoderSpec, OffsetCoderSpec
 from boxwright.networks.parts.boxes import centres_and_sizes
 
 _MAX_LOG_RATIO = math.log(1000 / 16)  # keeps exp() of an untrained output finite
+_MAX_LOGIT = 60.0  # the same, for a distribution
 
 
 class Coder(Protocol):
+    size: int
+    """How many values the network predicts for a box."""
+
     def encode(self, boxes: Tensor, anchors: Tensor) -> Tensor: ...
 
     def decode(self, codes: Tensor, anchors: Tensor) -> Tensor: ...
 
 
 class OffsetCoder:
+    size = 4
+
     def __init__(self, spec: OffsetCoderSpec) -> None:
         self.weights, self._most = spec.weights, math.log(spec.largest_ratio)
 
@@ -37,13 +43,18 @@ class OffsetCoder:
 
 
 class DistanceCoder:
+    size = 4
+
+    def __init__(self, margin: float = 0) -> None:
+        self._margin = margin
+
     def encode(self, boxes: Tensor, anchors: Tensor) -> Tensor:
         centre, reach = self._frame(anchors)
-        return ((boxes - centre) / reach).clamp(min=1e-3).log()
+        return ((boxes - centre) / reach + self._margin).clamp(min=1e-3).log()
 
     def decode(self, codes: Tensor, anchors: Tensor) -> Tensor:
         centre, reach = self._frame(anchors)
-        return centre + codes.clamp(max=_MAX_LOG_RATIO).exp() * reach
+        return centre + (codes.clamp(max=_MAX_LOG_RATIO).exp() - self._margin) * reach
 
     @staticmethod
     def _frame(anchors: Tensor) -> tuple[Tensor, Tensor]:
@@ -52,5 +63,38 @@ class DistanceCoder:
         return centre, anchors - centre
 
 
+class DistributionCoder:
+    """Each side is a distribution over evenly spaced distance codes, and decodes as its mean."""
+
+    def __init__(self, spec: DistributionCoderSpec) -> None:
+        self.size, self._spec, self._distances = 4 * spec.bins, spec, DistanceCoder(spec.margin)
+
+    def encode(self, boxes: Tensor, anchors: Tensor) -> Tensor:
+        """Logits that share each side between the two bins around it."""
+        return self._shares(boxes, anchors).clamp(min=1e-9).log().flatten(-2)
+
+    def decode(self, codes: Tensor, anchors: Tensor) -> Tensor:
+        # One product gives the softmax's two sums, several times faster than a softmax this short.
+        values = torch.linspace(*self._spec.span, self._spec.bins)
+        terms = torch.stack([torch.ones_like(values), values], dim=1).to(codes)
+        with torch.autocast(codes.device.type, enabled=False):
+            weights = codes.reshape(-1, self._spec.bins).clamp(-_MAX_LOGIT, _MAX_LOGIT).exp()
+            total, weighted = (weights @ terms).unbind(1)
+        return self._distances.decode((weighted / total).reshape(*codes.shape[:-1], 4), anchors)
+
+    def entropy(self, codes: Tensor, boxes: Tensor, anchors: Tensor) -> Tensor:
+        """The distribution focal loss of each box (Li et al., 2020), as a mean of its sides."""
+        logs = codes.unflatten(-1, (4, self._spec.bins)).log_softmax(dim=-1)
+        return -(logs * self._shares(boxes, anchors)).sum(dim=-1).mean(dim=-1)
+
+    def _shares(self, boxes: Tensor, anchors: Tensor) -> Tensor:
+        (first, last), bins = self._spec.span, self._spec.bins
+        place = ((self._distances.encode(boxes, anchors) - first) / (last - first)).clamp(0, 1)
+        gaps = place[..., None] * (bins - 1) - torch.arange(bins, device=place.device)
+        return (1 - gaps.abs()).clamp(min=0)
+
+
 def build_coder(spec: CoderSpec) -> Coder:
+    if isinstance(spec, DistributionCoderSpec):
+        return DistributionCoder(spec)
     return OffsetCoder(spec) if isinstance(spec, OffsetCoderSpec) else DistanceCoder()

@@ -4,7 +4,7 @@ Shapes: B pictures, N anchors, K classes. Where there is a background logit, it 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, distributed
@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from boxwright.core.specs import LossSpec, MultiboxLossSpec, QualityLossSpec, SampledLossSpec
 from boxwright.networks.parts.boxes import generalised_iou
-from boxwright.networks.parts.coder import Coder
+from boxwright.networks.parts.coder import Coder, DistributionCoder
 from boxwright.networks.parts.matcher import match_bipartite, match_by_overlap, match_by_quality
 from boxwright.networks.parts.sampler import balanced_sample, hard_negatives
 
@@ -96,27 +96,47 @@ class QualityLoss:
     def __call__(
         self, codes: Tensor, logits: Tensor, anchors: Tensor, targets: Sequence[Target]
     ) -> dict[str, Tensor]:
-        boxes, scores = self.coder.decode(codes, anchors), logits.sigmoid()
-        aims = torch.zeros_like(logits)  # B×N×K
-        positive = torch.zeros(logits.shape[:2], dtype=torch.bool, device=logits.device)
-        wanted = []
+        truth, classes = (torch.cat([target[part] for target in targets]) for part in (0, 1))
+        pictures = torch.cat([torch.full_like(t.classes, i) for i, t in enumerate(targets)])
         with torch.no_grad():
-            for index, (truth, classes, *_) in enumerate(targets):
-                matches, quality = match_by_quality(
-                    truth, anchors, boxes[index], scores[index].T[classes], self.spec
-                )
-                positive[index] = matched = matches >= 0
-                aims[index, matched, classes[matches[matched]]] = quality[matched]
-                wanted.append(truth[matches[matched]])
-
-        entropy = functional.binary_cross_entropy_with_logits(logits, aims, reduction="none")
-        weights = aims[positive].sum(dim=-1)
-        misfit = 1 - generalised_iou(boxes[positive], torch.cat(wanted))
-        total = divisor(weights.sum())
+            boxes = self.coder.decode(codes, anchors)
+            places, objects, wanted = match_by_quality(
+                truth, classes, pictures, anchors, boxes, logits, self.spec
+            )
+        codes, anchors = codes.flatten(0, 1)[places], anchors[places % len(anchors)]
+        errors = 1 - generalised_iou(self.coder.decode(codes, anchors), truth[objects])
+        if isinstance(self.coder, DistributionCoder):
+            errors += self.spec.side_weight * self.coder.entropy(codes, truth[objects], anchors)
+        focal = _QualityFocal.apply(logits.flatten(0, 1), places, classes[objects], wanted)
+        total = divisor(wanted.sum())
         return {
-            "class": (entropy * (scores - aims).square()).sum() / total,
-            "box": self.spec.box_weight * (misfit * weights).sum() / total,
+            "class": focal / total,
+            "box": self.spec.box_weight * (errors * wanted).sum() / total,
         }
+
+
+class _QualityFocal(torch.autograd.Function):
+    """The sum of cross-entropy times squared error, for scores that should be 0 but at `rows`.
+
+    With many classes, autograd's own gradient takes a tenth of a training step.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, logits: Tensor, rows: Tensor, columns: Tensor, wanted: Tensor
+    ) -> Tensor:
+        errors, entropy = logits.sigmoid(), functional.softplus(logits)
+        slope = torch.addcmul(errors, errors, errors, value=-1)
+        errors[rows, columns] -= wanted
+        entropy[rows, columns] -= wanted * logits[rows, columns]
+        weighted = entropy.mul_(errors)
+        total = weighted.flatten().dot(errors.flatten())
+        context.save_for_backward(errors.pow_(3).addcmul_(weighted, slope, value=2))
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        return context.saved_tensors[0] * gradient, None, None, None
 
 
 class Sample(NamedTuple):

@@ -3,8 +3,11 @@
 Shapes: G objects, N anchors. A match is an object's index, BACKGROUND or IGNORED.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from boxwright.core.specs import QualityLossSpec, SampledLossSpec
 from boxwright.networks.parts.boxes import centres_and_sizes, iou
@@ -42,36 +45,65 @@ def match_bipartite(truth: Tensor, anchors: Tensor, threshold: float) -> Tensor:
     return matches
 
 
+class Positives(NamedTuple):
+    """The P anchors of a batch that learn an object."""
+
+    places: Tensor
+    """Each one's picture times N, plus its number there."""
+    objects: Tensor
+    scores: Tensor
+    """What each should learn to score."""
+
+
 def match_by_quality(
-    truth: Tensor, anchors: Tensor, boxes: Tensor, scores: Tensor, spec: QualityLossSpec
-) -> tuple[Tensor, Tensor]:
+    truth: Tensor,
+    classes: Tensor,
+    pictures: Tensor,
+    anchors: Tensor,
+    boxes: Tensor,
+    logits: Tensor,
+    spec: QualityLossSpec,
+) -> Positives:
     """Give each object the anchors inside it that predict it best (task-aligned assignment).
 
-    `boxes` (N×4) are the current predictions, `scores` (G×N) those for each object's class.
-    Returns the matches, and the score that each anchor should learn: an object's best anchor
-    aims at the best IoU reached on that object, and the others at proportionally less.
+    It takes all G objects of a batch, each with its class and its picture, and the current
+    predictions (B×N×4 and B×N×K). An object's best anchor learns the best IoU reached on that
+    object as its score, and the others proportionally less.
     """
-    if len(truth) == 0:
-        return _no_matches(anchors), anchors.new_zeros(len(anchors))
-    points, _ = centres_and_sizes(anchors)
+    objects, numbers = _anchors_inside(truth, anchors, spec.least_side)
+    places = pictures[objects] * len(anchors) + numbers
+    overlap = iou(truth[objects], boxes.flatten(0, 1)[places]).clamp(min=1e-4)
+    scores = logits.flatten(0, 1)[places, classes[objects]].sigmoid()
+    quality = scores.clamp(min=1e-8) ** spec.score_power * overlap**spec.iou_power
+
+    kept = _best_of_each(objects, quality, spec.anchors_per_object)
+    kept = kept[_best_of_each(places[kept], overlap[kept], 1)]  # the closer fit wins an anchor
+    objects, quality, overlap = objects[kept], quality[kept], overlap[kept]
+    best_quality, best_overlap = (
+        values.new_zeros(len(truth)).scatter_reduce(0, objects, values, "amax")[objects]
+        for values in (quality, overlap)
+    )
+    return Positives(places[kept], objects, best_overlap * quality / best_quality.clamp(min=1e-30))
+
+
+def _anchors_inside(truth: Tensor, anchors: Tensor, least_side: float) -> tuple[Tensor, Tensor]:
+    """Pairs of an object and an anchor. One that falls between the cells gets the nearest."""
+    x, y = centres_and_sizes(anchors)[0].T.contiguous()
     centres, sizes = centres_and_sizes(truth)
-    across = (points[:, 0] - centres[:, :1]).abs()
-    down = (points[:, 1] - centres[:, 1:]).abs()
-    inside = (across < sizes[:, :1] / 2) & (down < sizes[:, 1:] / 2)
-    # An object that falls between the cells still gets the nearest one.
-    inside.scatter_(1, (across + down).argmin(dim=1, keepdim=True), True)
+    reach = sizes.clamp(min=least_side) / 2
+    across, down = (x - centres[:, :1]).abs_(), (y - centres[:, 1:]).abs_()  # G×N
+    pairs = ((across < reach[:, :1]) & (down < reach[:, 1:])).nonzero()
+    missed = (pairs[:, 0].bincount(minlength=len(truth)) == 0).nonzero()[:, 0]
+    nearest = (across[missed] + down[missed]).argmin(dim=1)
+    return torch.cat([pairs[:, 0], missed]), torch.cat([pairs[:, 1], nearest])
 
-    overlap = iou(truth[:, None], boxes).clamp(min=1e-4) * inside
-    quality = scores.clamp(min=1e-8) ** spec.score_power * overlap**spec.iou_power * inside
-    top = quality.topk(min(spec.anchors_per_object, len(anchors)), dim=1).indices
-    claimed = torch.zeros_like(inside).scatter_(1, top, True) & inside
 
-    best, matches = (overlap * claimed).max(dim=0)  # a contested anchor goes to the closer fit
-    matches[best == 0] = BACKGROUND
-    won = matches == torch.arange(len(truth), device=truth.device)[:, None]
-    quality, overlap = quality * won, overlap * won
-    share = quality / quality.amax(dim=1, keepdim=True).clamp(min=1e-30)
-    return matches, (share * overlap.amax(dim=1, keepdim=True)).amax(dim=0)
+def _best_of_each(groups: Tensor, values: Tensor, count: int) -> Tensor:
+    """The indices of the `count` largest values in each group. No value is negative."""
+    # Such floats sort as their bits do, so one integer key orders by group and then by value.
+    order = ((groups + 1 << 31) - 1 - values.float().view(torch.int32)).argsort(stable=True)
+    groups = groups[order]
+    return order[functional.pad(groups, (count, 0), value=-1)[: len(groups)] != groups]
 
 
 def _no_matches(anchors: Tensor) -> Tensor:

@@ -67,11 +67,6 @@ def zeroed(layer: Layer) -> Layer:
     return layer
 
 
-def box_conv(channels: int, kernel: int, anchors: int) -> nn.Conv2d:
-    """Starts by predicting the anchors themselves."""
-    return zeroed(nn.Conv2d(channels, anchors * 4, kernel, padding=kernel // 2))
-
-
 def per_anchor(output: Tensor, anchors: int) -> Tensor:
     """B×(A·V)×H×W to B×(H·W·A)×V, the order of `tile_anchors`."""
     values = int(output.shape[1]) // anchors
