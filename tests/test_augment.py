@@ -29,11 +29,23 @@ def assert_boxes_are_red(view):
         assert redness(view)[y1 + 3 : y2 - 3, x1 + 3 : x2 - 3].all()
 
 
-@given(st.integers(0, 2**31), st.sampled_from([0, 1]))
-def test_jitter_and_mosaic(seed, mosaic):
+@given(st.integers(0, 2**31), st.sampled_from([0, 1]), st.sampled_from([1, 3]))
+def test_jitter_and_mosaic(seed, mosaic, enlarged):
+    rng, canvas = np.random.default_rng(seed), (160, 192)
+    size, spec = (160 * enlarged, 192 * enlarged), AugmentSpec(mosaic=mosaic)
+    view = jitter(flip(red_box(rng)), lambda: red_box(rng), size, canvas, spec, rng)
+    assert_boxes_are_red(view)
+
+
+@given(st.integers(0, 2**31))
+def test_a_zoomed_box_is_as_tight_as_before(seed):
     rng = np.random.default_rng(seed)
-    spec = AugmentSpec(mosaic=mosaic)
-    assert_boxes_are_red(jitter(flip(red_box(rng)), lambda: red_box(rng), (160, 192), spec, rng))
+    spec = AugmentSpec(mosaic=0, colour=0)
+    view = jitter(red_box(rng), None, (160, 192), (160, 192), spec, rng)
+    rows, columns = np.nonzero(view.pixels[..., 1] < 60)
+    for box in view.boxes:
+        painted = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        np.testing.assert_allclose(box, painted, atol=1)
 
 
 @given(st.integers(0, 2**31))

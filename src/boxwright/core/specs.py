@@ -411,6 +411,8 @@ class TrainingSpec(Spec, frozen=True):
     """Keep the pretrained extractor's batch-norm statistics."""
     start_scale: Annotated[float, Meta(ge=0.25, le=1)] = 1.0
     """The input starts at this share of its size and grows to all of it."""
+    window: Side | None = None
+    """Where the input is larger, learn from random parts of it with the area of this square."""
     cache_megabytes: Annotated[int, Meta(ge=0)] = 1024
     """Decoded pictures are kept in memory up to this size."""
     mixed_precision: bool = True

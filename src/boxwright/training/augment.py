@@ -1,7 +1,7 @@
 """Random views of training pictures."""
 
-import math
 from collections.abc import Callable
+from itertools import pairwise, product
 from typing import NamedTuple, cast
 
 import cv2
@@ -16,8 +16,10 @@ from boxwright.engine.preprocess import resize
 
 FILL = (123, 117, 104)  # ImageNet's mean colour
 _LUMA = np.array([0.299, 0.587, 0.114])
-_LEAST_VISIBLE = 0.25  # of a cut object's area, for it to stay labelled
+_LEAST_VISIBLE = 0.2  # of a cut object's area, for it to stay labelled
 _STRETCH = 1.15
+_MOSAIC_ZOOM = 0.65
+_ON_AN_OBJECT = 0.5  # the share of views that are placed to show one
 
 
 class View(NamedTuple):
@@ -53,39 +55,55 @@ def jitter(
     view: View,
     another: Callable[[], View],
     size: tuple[int, int],
+    canvas: tuple[int, int],
     spec: AugmentSpec,
     rng: Generator,
 ) -> View:
-    """Zoom, shift and recolour; at times as one of four pictures that share the canvas."""
-    height, width = size
-    if rng.random() >= spec.mosaic:
-        return _recolour(_zoomed(view, size, size, spec, rng), spec.colour, rng)
-    x, y = (int(side * rng.uniform(0.3, 0.7)) for side in (width, height))
+    """Zoom, shift and recolour; at times as one of four pictures that share the canvas.
+
+    Pictures are scaled to about `size`, so a smaller canvas shows a part of one.
+    """
+    height, width = canvas
     pixels = np.empty((height, width, 3), np.uint8)
+    rows, columns = [0, height], [0, width]
+    if rng.random() < spec.mosaic:
+        for cuts in (rows, columns):
+            cuts.insert(1, int(cuts[1] * rng.uniform(0.3, 0.7)))
+        size = round(_MOSAIC_ZOOM * size[0]), round(_MOSAIC_ZOOM * size[1])
     boxes: list[Floats] = []
     classes = []
-    for top, bottom in ((0, y), (y, height)):
-        for left, right in ((0, x), (x, width)):
-            smaller = (round(0.7 * height), round(0.7 * width))
-            source = another() if boxes else view
-            tile = _zoomed(source, smaller, (bottom - top, right - left), spec, rng)
-            pixels[top:bottom, left:right] = tile.pixels
-            boxes.append(tile.boxes + np.array([left, top, left, top]))
-            classes.append(tile.classes)
+    for (top, bottom), (left, right) in product(pairwise(rows), pairwise(columns)):
+        source = another() if boxes else view
+        tile = _paint(source, size, pixels[top:bottom, left:right], spec, rng)
+        boxes.append(tile.boxes + np.array([left, top, left, top]))
+        classes.append(tile.classes)
     return _recolour(View(pixels, np.concatenate(boxes), np.concatenate(classes)), spec.colour, rng)
 
 
-def _zoomed(
-    view: View, size: tuple[int, int], frame: tuple[int, int], spec: AugmentSpec, rng: Generator
+def _paint(
+    view: View, size: tuple[int, int], frame: Pixels, spec: AugmentSpec, rng: Generator
 ) -> View:
-    """The picture at about `size`, placed at random in or around a frame."""
+    """Put the picture, at about `size`, at a random place in or around `frame`."""
     zoom, stretch = spec.zoom ** rng.uniform(-1, 1), min(spec.zoom, _STRETCH) ** rng.uniform(-1, 1)
-    rows, columns = math.ceil(size[0] * zoom * stretch), math.ceil(size[1] * zoom / stretch)
-    top, left = (round(rng.random() * spare) for spare in (rows - frame[0], columns - frame[1]))
-    view = window(whole(view, (rows, columns)), left, top, frame[1], frame[0])
-    boxes = geometry.clip(view.boxes, frame[1], frame[0])
-    visible = geometry.area(boxes) > _LEAST_VISIBLE * geometry.area(view.boxes)
-    return View(view.pixels, boxes[visible], view.classes[visible])
+    have, room = np.array(view.pixels.shape[1::-1]), np.array(frame.shape[1::-1])  # x, y
+    scale = np.array([size[1] * zoom / stretch, size[0] * zoom * stretch]) / have
+    # Only what will be seen is resized.
+    taken = np.clip(np.rint(room / scale), 1, have).astype(int)
+    shown = np.where(taken < have, room, np.clip(np.rint(have * scale), 1, room)).astype(int)
+    start, place = rng.integers(have - taken + 1), rng.integers(room - shown + 1)
+    if len(view.boxes) and rng.random() < _ON_AN_OBJECT:
+        centre = view.boxes[rng.integers(len(view.boxes))].reshape(2, 2).mean(axis=0)
+        start = np.clip(centre - taken * rng.uniform(0.1, 0.9, 2), 0, have - taken).astype(int)
+    part = view.pixels[start[1] : start[1] + taken[1], start[0] : start[0] + taken[0]]
+    frame[0] = FILL
+    frame[1:] = frame[0]
+    frame[place[1] : place[1] + shown[1], place[0] : place[0] + shown[0]] = resize(
+        part, shown[1], shown[0]
+    )
+    moved = geometry.scale(view.boxes - np.tile(start, 2), *(shown / taken))
+    boxes = geometry.clip(moved, *shown)
+    visible = geometry.area(boxes) > _LEAST_VISIBLE * geometry.area(moved)
+    return View(frame, boxes[visible] + np.tile(place, 2), view.classes[visible])
 
 
 def _recolour(view: View, amount: float, rng: Generator) -> View:

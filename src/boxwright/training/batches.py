@@ -1,6 +1,7 @@
 """Training batches. Each depends only on the seed and its step, so a run can resume anywhere."""
 
 import logging
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from boxwright.core.errors import PictureError
 from boxwright.core.images import read_reduced, size_of
 from boxwright.core.specs import AugmentSpec, DeepBoxSpec, ModelSpec, TakesProposals
 from boxwright.data.dataset import Dataset
+from boxwright.data.sample import Sample
 from boxwright.engine.preprocess import input_size, resize
 from boxwright.networks.parts.losses import Target
 from boxwright.proposals import Proposer
@@ -53,7 +55,7 @@ class Batches:
         self._slots = range(rank, self.size, processes)
         """This process's places in each batch."""
         self.per_epoch = len(data) / self.size
-        self._cache: dict[int, View] = {}
+        self._cache: dict[Sample, View] = {}
         self._cached_bytes = 0
 
     def make(self, step: int, progress: float) -> Batch:
@@ -105,20 +107,34 @@ class Batches:
         if spec.kind == "ssd":
             return paper_ssd(view, size, rng)
         return augment.jitter(
-            view, lambda: picture(int(rng.integers(len(self._data)))), size, spec, rng
+            view,
+            lambda: picture(int(rng.integers(len(self._data)))),
+            size,
+            self._canvas(size),
+            spec,
+            rng,
         )
+
+    def _canvas(self, size: tuple[int, int]) -> tuple[int, int]:
+        side = self._spec.training.window
+        if side is None or side**2 >= size[0] * size[1]:
+            return size
+        height, width = (32 * round(n * side / math.sqrt(size[0] * size[1]) / 32) for n in size)
+        return max(32, height), max(32, width)
 
     def _read(self, index: int) -> View:
         """A picture, no larger than a zoomed view needs, and kept while there is room."""
-        if index in self._cache:
-            return self._cache[index]
         sample = self._data[index]
+        if sample in self._cache:
+            return self._cache[sample]
         most = 2 * self._spec.input.size[0]
         try:
             pixels, _ = read_reduced(sample.file, most)
         except PictureError as error:  # its header was sound, or it would not be here
             log.warning("%s; left out", error)
-            return self._cache.setdefault(index, View(_BLANK, sample.boxes[:0], sample.classes[:0]))
+            return self._cache.setdefault(
+                sample, View(_BLANK, sample.boxes[:0], sample.classes[:0])
+            )
         shrink = min(1, most / min(pixels.shape[:2]))
         height, width = (round(side * shrink) for side in pixels.shape[:2])
         pixels = resize(pixels, height, width)
@@ -126,7 +142,7 @@ class Batches:
         boxes = geometry.clip(boxes, width, height)
         view = View(pixels, boxes[~sample.crowd], sample.classes[~sample.crowd])
         if self._cached_bytes + pixels.nbytes <= self._spec.training.cache_megabytes << 20:
-            self._cache[index] = view
+            self._cache[sample] = view
             self._cached_bytes += pixels.nbytes
         return view
 
