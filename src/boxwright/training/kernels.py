@@ -36,7 +36,16 @@ class FastKernels(TorchFunctionMode):
         if function is torch.conv2d and len(args) == 7 and _slow_in_bfloat16(*args):
             with torch.autocast("cpu", enabled=False):
                 return function(args[0].float(), *args[1:]).to(args[0].dtype)
+        if function is torch.conv2d and len(args) == 7 and _slow_in_float32(*args):
+            # On one thread, torch leaves oneDNN for a slower 1×1 kernel unless there is a dilation,
+            # which at this size changes nothing.
+            return function(*args[:5], (2, 2), args[6])
         return function(*args, **kwargs)
+
+
+def _slow_in_float32(maps: Tensor, kernel: Tensor, *_: object) -> bool:
+    alone = torch.get_num_threads() == 1 and not torch.is_autocast_enabled("cpu")
+    return alone and kernel.shape[2:] == (1, 1)
 
 
 def _slow_in_bfloat16(
