@@ -3,6 +3,16 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+COCO_NAME_OF_VOC = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+"""VOC's other 14 classes have the same names in COCO."""
+
 
 def class_key(name: str) -> str:
     """Names with one key are one class: letter case and spacing do not count.
