@@ -39,7 +39,7 @@ class FastKernels(TorchFunctionMode):
         if function is torch.conv2d and len(args) == 7 and _slow_in_float32(*args):
             # On one thread, torch leaves oneDNN for a slower 1×1 kernel unless there is a dilation,
             # which at this size changes nothing.
-            return function(*args[:5], (2, 2), args[6])
+            args = (*args[:5], (2, 2), args[6])
         return function(*args, **kwargs)
 
 

@@ -91,7 +91,7 @@ class DistributionCoder:
         (first, last), bins = self._spec.span, self._spec.bins
         place = ((self._distances.encode(boxes, anchors) - first) / (last - first)).clamp(0, 1)
         gaps = place[..., None] * (bins - 1) - torch.arange(bins, device=place.device)
-        return (1 - gaps.abs()).clamp(min=0)
+        return gaps.abs().neg().add(1).clamp(min=0)
 
 
 def build_coder(spec: CoderSpec) -> Coder:

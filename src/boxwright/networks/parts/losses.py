@@ -96,7 +96,8 @@ class QualityLoss:
     def __call__(
         self, codes: Tensor, logits: Tensor, anchors: Tensor, targets: Sequence[Target]
     ) -> dict[str, Tensor]:
-        truth, classes = (torch.cat([target[part] for target in targets]) for part in (0, 1))
+        truth = torch.cat([target.boxes for target in targets])
+        classes = torch.cat([target.classes for target in targets])
         pictures = torch.cat([torch.full_like(t.classes, i) for i, t in enumerate(targets)])
         with torch.no_grad():
             boxes = self.coder.decode(codes, anchors)
