@@ -46,6 +46,12 @@ def test_output_inside_a_data_set_leaves_it_as_it_was(line, flat):
     assert summary(flat) == before
 
 
+def test_drawings_under_a_folder_of_pictures_are_no_negatives(flat):
+    before = summary("yolo")
+    assert command("detect", "yolo", "--draw", "yolo/images/train/drawn").returncode == 0
+    assert summary("yolo") == before
+
+
 @pytest.mark.parametrize("place", ["data/my-model", "data"])
 def test_a_model_inside_a_data_set_is_no_label_file(place, here):
     before = summary("data")
