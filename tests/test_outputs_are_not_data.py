@@ -34,7 +34,7 @@ def flat(here):
         "detect flat --draw flat/drawn",
         "detect photos/001a.jpg --draw flat",
         *(f"detect data --labels {kind} --out flat/new" for kind in ("coco", "voc", "yolo")),
-        "detect photos --labels labelme --out flat/a/b",
+        "detect photos --labels labelme --out flat/a/b --json flat/a/b/found.jsonl",
         "data convert flat --to coco --out flat/coco",
         "data check flat --json flat/check.json",
     ],

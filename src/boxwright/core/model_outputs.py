@@ -76,13 +76,7 @@ def remove_belongings(model: Path, *, keep_checkpoint: bool = False) -> None:
             continue
         remove_belongings(folder)
         shutil.rmtree(folder / SCRATCH, ignore_errors=True)
-        for name in (
-            STATE,
-            INFO,
-            EDGE_BOXES_SETTINGS,
-            WEIGHTS,
-            GRAPH,
-        ):
+        for name in (STATE, INFO, EDGE_BOXES_SETTINGS, WEIGHTS, GRAPH):
             (folder / name).unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()

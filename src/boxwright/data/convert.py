@@ -36,7 +36,7 @@ def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[st
         WRITERS[to].write(target, data.classes, data.class_ids)
         if stems := {sample: target.names[sample].stem for sample in uncorrected(data)}:
             record_model_labels(staging, stems, data.classes)
-        if is_new and (data.format == DETECTIONS or _lies_within(out, data)):
+        if data.format == DETECTIONS or (is_new and _lies_within(out, data)):
             mark_own_set(staging)
         written = sorted(staging.iterdir())
         if there := [path.name for path in written if os.path.lexists(out / path.name)]:
