@@ -19,6 +19,10 @@ class PictureError(BoxwrightError):
     """One picture could not be read. Others are not affected."""
 
 
+class EncodingError(BoxwrightError):
+    """A text file is in an encoding that it does not declare."""
+
+
 def require_extra(extra: str, purpose: str) -> None:
     """Refuse, with the install command, unless the extra's packages are there."""
     missing = [name for name in _EXTRAS[extra] if find_spec(name) is None]

@@ -1,5 +1,7 @@
 """Reading text, and writing files that are never seen half-written."""
 
+import codecs
+import io
 import mmap
 import os
 import re
@@ -8,15 +10,17 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 from platformdirs import user_cache_path
 
-from boxwright.core.errors import BoxwrightError
+from boxwright.core.errors import BoxwrightError, EncodingError
 from boxwright.core.interrupts import uninterrupted
 
 StrPath = str | os.PathLike[str]
 
 _START = 4096
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_LABEL_BYTES = 4 << 30
 """For a file that labels a whole data set."""
 MAX_SMALL_BYTES = 64 << 20
@@ -113,24 +117,46 @@ def read_bytes(path: Path, most: int = MAX_LABEL_BYTES) -> bytes:
     return path.read_bytes()
 
 
-def read_text(path: Path, most: int = MAX_LABEL_BYTES) -> str:
+@contextmanager
+def open_text(path: Path, most: int = MAX_LABEL_BYTES, errors: str = "strict") -> Iterator[IO[str]]:
+    """UTF-8, or UTF-16 where a byte-order mark says so."""
     check_size(path, most)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BoxwrightError(
-            f"{path}: byte {error.start} is not UTF-8 text; save the file as UTF-8"
-        ) from None
+    with path.open("rb") as file:
+        encoding = "utf-16" if file.peek(2).startswith(_UTF16_MARKS) else "utf-8-sig"
+        try:
+            yield io.TextIOWrapper(file, encoding, errors)
+        except UnicodeDecodeError as error:
+            place = file.tell() - len(error.object) + error.start
+            raise EncodingError(
+                f"{path}: byte {place} is not {error.encoding.upper()} text; save the file as UTF-8"
+            ) from None
+
+
+def read_text(path: Path, most: int = MAX_LABEL_BYTES, errors: str = "strict") -> str:
+    with open_text(path, most, errors) as file:
+        return file.read()
+
+
+def read_utf8(path: Path) -> bytes:
+    """The same text as UTF-8 bytes. Plain ASCII is not copied, which matters for a large file."""
+    content = read_bytes(path)
+    return content if content.isascii() else read_text(path).encode()
+
+
+def start_of(path: Path, count: int = _START) -> bytes:
+    """The first bytes, less the zeros that would hide UTF-16 text."""
+    with path.open("rb") as file:
+        return file.read(count).replace(b"\0", b"")
 
 
 def mentions(path: Path, *words: bytes) -> bool:
     """Whether any of `words` is in the file, which is not read into memory."""
     with path.open("rb") as file:
         start = file.read(_START)
-        if any(word in start.replace(b"\0", b"") for word in words):  # zeros would hide UTF-16
-            return True
-        if len(start) < _START:
-            return False
+        if start.startswith(_UTF16_MARKS):
+            words = tuple(b"\0".join(bytes([letter]) for letter in word) for word in words)
+        if (found := any(word in start for word in words)) or len(start) < _START:
+            return found
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             return any(content.find(word) >= 0 for word in words)
 
