@@ -70,7 +70,9 @@ def _print(summary: "Summary") -> None:
 
 def convert(
     data: Data,
-    to: Annotated[str, Option(metavar="NAME", help="coco, voc, yolo, csv, labelme or tfrecord.")],
+    to: Annotated[
+        str, Option(metavar="NAME", help="coco, voc, yolo, csv, labelme, label-studio or tfrecord.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
     pictures: Annotated[bool, Option(help="Copy the pictures too.")] = True,
     images: Images = None,
@@ -93,5 +95,5 @@ def convert(
         log.warning("%s", note)
     boxes = sum(len(sample.boxes) for sample in labelled)
     print(f"{output.printable(out)}: {len(labelled)} pictures, {boxes} boxes")
-    if len(labelled) < len(opened):
+    if len(labelled) < len(opened) or opened.unread:
         raise Exit(output.SOME_FAILED)

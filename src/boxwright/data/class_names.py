@@ -1,10 +1,12 @@
 """Renaming, merging and picking classes."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from boxwright.core.classes import class_key, match_classes
-from boxwright.core.errors import BoxwrightError, some
+from boxwright.core.errors import BoxwrightError, EncodingError, some
+from boxwright.data.numbers import as_ids
 
 
 def final_names(
@@ -38,6 +40,27 @@ def final_names(
     _refuse_unknown([name for name in pick if name not in picked], present)
     wanted = {present[index] for index in picked.values()}
     return {old: new for old, new in names.items() if new in wanted}, notes
+
+
+def in_order(names: Collection[str]) -> dict[str, str]:
+    """What to call each class of a format that lists none: numbers by value, then the rest."""
+    ids = as_ids(names)
+
+    def place(name: str) -> tuple[float, str]:
+        own = ids.get(name, name)
+        return float(own) if own.isdecimal() else float("inf"), own
+
+    return {name: ids.get(name, name) for name in sorted(names, key=place)}
+
+
+def legible(name: str, path: Path) -> str:
+    """For a file that was read past its undecodable bytes, which only a class name cannot bear."""
+    if "\ufffd" in name:
+        raise EncodingError(
+            f"{path}: the class {name!r} is not UTF-8 text, nor in a declared encoding; "
+            "save the file as UTF-8"
+        )
+    return name
 
 
 def _refuse_unknown(unknown: list[str], known: list[str]) -> None:

@@ -2,41 +2,27 @@
 
 import math
 from array import array
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from boxwright.core import boxes as geometry
 from boxwright.core.errors import BoxwrightError, PictureError, some
-from boxwright.core.images import Packed, name_of, read_size
-from boxwright.data.class_names import final_names
+from boxwright.core.images import Packed, read_size
+from boxwright.data.class_names import final_names, in_order
+from boxwright.data.entry import Entry
+from boxwright.data.repairs import are_plain, are_shares, are_small, repaired
+from boxwright.data.repeats import each_once
 from boxwright.data.sample import Problem, Sample
+from boxwright.data.shapes import Shape, around_turned
+
+T = TypeVar("T")
 
 _LONGEST_SIDE = 1 << 24
-_CHUNK = 50_000  # boxes checked at a time, to bound memory
-_SLACK = 1.0  # pixels that a box may overhang unremarked, as rounding and 1-based tools do
-
-
-class _Picture(NamedTuple):
-    file: str | Packed
-    width: int
-    height: int
-    label_file: Path
-    split: str | None
-    source_id: int | str | None
-    written: str
-
-
-def _claim(picture: _Picture) -> tuple[bool, int]:
-    """How surely an entry means the file that was found for it."""
-    file = Path(str(picture.file))
-    if picture.written:
-        parts = PureWindowsPath(picture.written).parts
-        return file.name == parts[-1], len(set(parts) & set(file.parts))
-    label = picture.label_file
-    return file.stem == label.stem, len(set(label.parent.parts) & set(file.parts))
+_MOST_UNLABELLED = 0.25  # of a split's pictures; past that, the labelling was not finished
 
 
 class Collector:
@@ -47,8 +33,12 @@ class Collector:
         self.split_class_ids: dict[str, dict[int | str, str]] = {}
         """The same for each split, whose file may number them otherwise."""
         self.problems: list[Problem] = []
-        self._pictures: list[_Picture] = []
+        self.unread: list[Path] = []
+        """Label files that could not be read."""
+        self._pictures: list[Entry] = []
         self._rows = array("d")  # picture, class, box, area, difficult, crowd
+        self._turns: dict[int, float] = {}  # by row
+        self._losers: set[int] = set()  # pictures that lost an object
 
     def declare(self, names: Iterable[str]) -> None:
         for name in names:
@@ -56,6 +46,22 @@ class Collector:
 
     def report(self, place: object, message: str) -> None:
         self.problems.append(Problem(str(place), message))
+
+    def readable(
+        self,
+        files: Iterable[Path],
+        parse: Callable[[Path], T],
+        fault: type[BoxwrightError] = BoxwrightError,
+    ) -> Iterator[tuple[Path, T]]:
+        """Each file with its content. One with this `fault` is reported, and stops no other."""
+        for path in files:
+            try:
+                content = parse(path)
+            except fault as error:
+                self.report(path, f"{str(error).removeprefix(f'{path}: ')}; left out")
+                self.unread.append(path)
+            else:
+                yield path, content
 
     def add_picture(
         self,
@@ -78,35 +84,57 @@ class Collector:
                 self.report(label_file, f"{error}; left out")
                 return None
         self._pictures.append(
-            _Picture(file, int(width), int(height), label_file, split, source_id, written)
+            Entry(file, int(width), int(height), label_file, split, source_id, written)
         )
         return len(self._pictures) - 1
 
     def size(self, picture: int) -> tuple[int, int]:
         return self._pictures[picture][1:3]
 
-    def add_box(
-        self,
-        picture: int,
-        name: str,
-        box: tuple[float, float, float, float],
-        *,
-        difficult: bool = False,
-        crowd: bool = False,
-    ) -> None:
-        if not name.strip():
-            self.report(self._pictures[picture].label_file, "an object has no class; left out")
+    def add(self, picture: int | None, shapes: Iterable[Shape]) -> None:
+        """A picture's objects. Those of one that `add_picture` left out are passed over."""
+        if picture is None:
             return
-        label = self.classes.setdefault(name, len(self.classes))
-        self._rows.extend((picture, label, *box, math.nan, difficult, crowd))
+        for name, box, difficult, crowd, turn in shapes:
+            if box is None or not name.strip():
+                entry = self._pictures[picture]
+                lack = "is a point or a line, so has no area" if name.strip() else "has no class"
+                what = f"{name.strip() or 'an object'} in {entry.name}"
+                self.lose(picture, entry.label_file, f"{what} {lack}")
+                continue
+            if turn:
+                self._turns[len(self._rows) // 9] = turn
+            label = self.classes.setdefault(name, len(self.classes))
+            self._rows.extend((picture, label, *box, math.nan, difficult, crowd))
 
-    def add_rows(self, rows: geometry.Floats) -> None:
+    def add_rows(self, rows: geometry.Floats, turns: Mapping[int, float]) -> None:
         """Many boxes at once, as N×9: picture, class, four corners, area, difficult, crowd."""
+        self._turns |= {len(self._rows) // 9 + row: turn for row, turn in turns.items()}
         self._rows.frombytes(rows.tobytes())
+
+    def lose(self, picture: int, place: object, reason: str) -> None:
+        """Report an object that cannot be read. Its picture is then no negative."""
+        self._losers.add(picture)
+        self.report(place, f"{reason}; left out")
+
+    def are_negatives(self, place: object, names: Sequence[str], total: int, advice: str) -> bool:
+        """Whether these few of `total` pictures, which nobody marked as empty, count as empty."""
+        if len(names) <= max(1, _MOST_UNLABELLED * total):
+            return True
+        count = f"{len(names)} of {total} pictures"
+        self.report(place, advice.format(count=count, names=some(names, 3)))
+        return False
+
+    def report_unlabelled(self, place: Path, pictures: Iterable[str]) -> None:
+        labelled = {picture.file for picture in self._pictures}
+        failed = {path.stem for path in self.unread}
+        unlabelled = (Path(name) for name in pictures if name not in labelled)
+        if others := [path.name for path in unlabelled if path.stem not in failed]:
+            self.report(place, f"no label file is for {some(others)}; left out")
 
     def sort_classes(self) -> None:
         """For formats that list no classes."""
-        self._relabel({name: name for name in sorted(self.classes)})
+        self._relabel(in_order(self.classes))
 
     def drop_if_unused(self, names: Collection[str]) -> None:
         counts = self._counts()
@@ -121,8 +149,32 @@ class Collector:
             self.report(place, note)
         self._relabel(names)
 
+    def scale_shares(self) -> list[Path]:
+        """Where a label file holds shares of the picture, make them pixels. Returns those files."""
+        rows = self._table()
+        small = np.flatnonzero((np.abs(rows[:, 4]) < 2) | np.isnan(rows[:, 4]))  # a quick sieve
+        small = small[are_small(rows[small, 2:6])]
+        if not len(small):
+            return []
+        owners = rows[:, 0].astype(np.int64)
+        in_pixels = {self._pictures[i].label_file for i in np.unique(np.delete(owners, small))}
+        by_file = defaultdict(list)
+        for row in small.tolist():
+            by_file[self._pictures[owners[row]].label_file].append(row)
+        files, sizes = [], self._sizes()
+        for file, own in by_file.items():
+            if file not in in_pixels and are_shares(rows[own, 2:6], alone=not in_pixels):
+                rows[own, 2:6] *= sizes[owners[own]]
+                rows[own, 6] = np.nan
+                files.append(file)
+        return files
+
     def _table(self) -> geometry.Floats:
         return np.frombuffer(self._rows).reshape(-1, 9)
+
+    def _sizes(self) -> geometry.Ints:
+        sides = [p.width for p in self._pictures], [p.height for p in self._pictures]
+        return np.array(sides * 2, np.int64).T
 
     def _counts(self) -> dict[str, int]:
         counts = np.bincount(self._table()[:, 1].astype(int) + 1, minlength=len(self.classes) + 1)
@@ -138,13 +190,15 @@ class Collector:
         for ids in (self.class_ids, *self.split_class_ids.values()):
             ids.update({key: names.get(old, old) for key, old in ids.items()})
 
-    def samples(self) -> list[Sample]:
-        """The pictures with their boxes, repaired where there is one obvious way."""
-        rows = self._table()
-        sizes = np.array([(p.width, p.height) * 2 for p in self._pictures]).reshape(-1, 4)
-        sound = rows[:, 1] >= 0
-        for start in range(0, len(rows), _CHUNK):
-            sound[start : start + _CHUNK] &= self._repair(rows[start : start + _CHUNK], sizes)
+    def samples(self, absent: Collection[str] = ()) -> list[Sample]:
+        """The pictures with their boxes, repaired where there is one obvious way.
+
+        Those `absent` are known to be missing, and are left out.
+        """
+        rows, sizes = self._table(), self._sizes()
+        for row, turn in self._turns.items():
+            rows[row, 2:7] = *around_turned(rows[row, 2:6].tolist(), turn), np.nan
+        sound = self._repair(rows, sizes)
         order = np.argsort(rows[:, 0].astype(np.int64) * len(rows) + np.arange(len(rows)))  # stable
         rows = rows[order[sound[order]]]
         self._rows = array("d")
@@ -167,67 +221,27 @@ class Collector:
             )
             for p, own in zip(self._pictures, map(slice, starts, starts[1:]), strict=True)
         ]
-        return self._each_once(samples)
-
-    def _each_once(self, samples: list[Sample]) -> list[Sample]:
-        """Where two entries of a split lead to one file, keep the one that really names it."""
-        first: dict[tuple[object, str | None], int] = {}
-        for index, picture in enumerate(self._pictures):
-            other = first.setdefault((picture.file, picture.split), index)
-            if other == index:
-                continue
-            loser, winner = sorted((index, other), key=lambda i: _claim(self._pictures[i]))
-            lost, won = self._pictures[loser], self._pictures[winner]
-            if _claim(lost) < _claim(won):
-                name = lost.written or lost.label_file.stem
-                self.report(lost.label_file, f"the picture {name} is missing; left out")
-            elif all(
-                np.array_equal(getattr(samples[loser], f), getattr(samples[winner], f))
-                for f in ("boxes", "classes")
-            ):
-                self.report(lost.label_file, f"labels {lost.file} a second time; left out")
-            else:
-                raise BoxwrightError(
-                    f"{won.label_file} and {lost.label_file} label {won.file} differently; "
-                    "keep one, or name the file to read"
-                )
-            first[picture.file, picture.split] = winner
-        return [samples[index] for index in sorted(first.values())]
-
-    def report_unlabelled(self, place: Path, pictures: Iterable[Path]) -> None:
-        labelled = {picture.file for picture in self._pictures}
-        if others := [path.name for path in pictures if str(path) not in labelled]:
-            self.report(place, f"no label file is for {some(others)}; left out")
+        kept = each_once(self._pictures, samples, absent, self.report)
+        emptied = {index for index in self._losers if not len(samples[index].boxes)}
+        if names := [self._pictures[index].name for index in sorted(emptied)]:
+            place = self._pictures[min(emptied)].label_file
+            self.report(place, f"no box is left in {some(names)}; left out, not taught as empty")
+        return [samples[index] for index in kept if index not in emptied]
 
     def _repair(self, rows: geometry.Floats, sizes: geometry.Ints) -> geometry.Flags:
         """Mend the rows' boxes in place, report each fault, and say which rows to keep."""
-        owners, given = rows[:, 0].astype(np.int64), rows[:, 2:6].copy()
-        low, high = np.minimum(given[:, :2], given[:, 2:]), np.maximum(given[:, :2], given[:, 2:])
-        ordered = np.concatenate([low, high], axis=1)
-        clipped = np.clip(ordered, 0, sizes[owners])
-        with np.errstate(all="ignore"):
-            overhangs = (np.abs(clipped - ordered) > _SLACK).any(axis=1)
-            dropped = {
-                "is not made of numbers; left out": ~np.isfinite(given).all(axis=1),
-                "has no width or height; left out": geometry.area(ordered) == 0,
-                "lies outside the picture; left out": geometry.area(clipped) == 0,
-            }
-        mended = {
-            "has its corners swapped; put in order": (ordered != given).any(axis=1),
-            "reaches outside the picture; cut to fit": overhangs,
-        }
-        faults: dict[str, np.ndarray] = {
-            message: np.asarray(found) for message, found in (*dropped.items(), *mended.items())
-        }
-        names = list(self.classes)
-        for row in np.flatnonzero(np.any(list(faults.values()), axis=0) & (rows[:, 1] >= 0)):
-            picture = self._pictures[owners[row]]
-            corners = ", ".join(f"{value:g}" for value in given[row])
-            fault = next(message for message, found in faults.items() if found[row])
-            name = Path(str(name_of(picture.file))).name
-            self.report(
-                picture.label_file,
-                f"{names[int(rows[row, 1])]} box ({corners}) of {name} {fault}",
-            )
-        rows[:, 2:6] = np.where(overhangs[:, None], clipped, ordered)
-        return np.asarray(~np.any(list(dropped.values()), axis=0))
+        owners, sound = rows[:, 0].astype(np.int64), rows[:, 1] >= 0
+        suspects = np.flatnonzero(sound & ~are_plain(rows[:, 2:6], sizes, owners))
+        plain_boxes = np.bincount(owners, minlength=len(sizes))
+        plain_boxes -= np.bincount(owners[suspects], minlength=len(sizes))
+        owners, given, names = owners[suspects], rows[suspects, 2:6], list(self.classes)
+        rows[suspects, 2:6], sound[suspects], faults = repaired(
+            given, sizes[owners], trusted=plain_boxes[owners] > 0
+        )
+        for index, fault in faults.items():
+            picture = self._pictures[owners[index]]
+            corners = ", ".join(f"{value:g}" for value in given[index])
+            box = f"{names[int(rows[suspects[index], 1])]} box ({corners}) of {picture.name}"
+            self.report(picture.label_file, f"{box} {fault}")
+        self._losers.update(owners[~sound[suspects]].tolist())
+        return sound

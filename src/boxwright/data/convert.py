@@ -12,15 +12,15 @@ from boxwright.core.images import exists
 from boxwright.core.inputs import mark_own_set
 from boxwright.core.interrupts import uninterrupted
 from boxwright.data.dataset import Dataset
-from boxwright.data.formats import WRITERS
+from boxwright.data.formats import WRITERS, format_named
 from boxwright.data.formats.target import Target
 from boxwright.data.model_labels import DETECTIONS, record_model_labels, uncorrected
 
 
 def check_format(name: str) -> str:
-    if name.lower() not in WRITERS:
+    if format_named(name) not in WRITERS:
         raise BoxwrightError(f"cannot write {name}; choose from {', '.join(WRITERS)}")
-    return name.lower()
+    return format_named(name)
 
 
 def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[str]:

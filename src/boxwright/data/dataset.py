@@ -9,14 +9,18 @@ import msgspec
 import numpy as np
 
 from boxwright.core.classes import match_classes
-from boxwright.core.errors import BoxwrightError
+from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import StrPath
+from boxwright.core.images import UNREAD, UNREAD_SUFFIXES
 from boxwright.core.inputs import walk_names
 from boxwright.core.memory import no_cycle_collection
+from boxwright.data.archive import is_archive, unpacked
 from boxwright.data.collector import Collector
-from boxwright.data.formats import DERIVED, READERS
+from boxwright.data.formats import IN_SHARES, READERS
 from boxwright.data.formats.source import Source
+from boxwright.data.formats.text_files import TextFiles
 from boxwright.data.pictures import PictureFinder
+from boxwright.data.recognise import recognise
 from boxwright.data.sample import Problem, Sample
 from boxwright.data.splits import SPLITS, split_named
 
@@ -37,6 +41,8 @@ class Dataset:
     """The class that each of the label files' own ids stands for."""
     split_class_ids: Mapping[str, Mapping[int | str, str]] = field(default_factory=dict)
     label_files: Sequence[Path] = ()
+    unread: Sequence[Path] = ()
+    """Label files that could not be read. Each is among the problems."""
 
     @classmethod
     def open(
@@ -48,7 +54,7 @@ class Dataset:
         rename: Mapping[str, str] | None = None,
         classes: Sequence[str] | None = None,
     ) -> "Dataset":
-        """Read a folder, a label file, or a pattern such as `train.record-?????-of-00010`.
+        """Read a folder, a zip, a label file, or a pattern such as `train.record-?????-of-00010`.
 
         Args:
             images: Where the pictures are, if they lie elsewhere.
@@ -57,28 +63,22 @@ class Dataset:
             classes: Keep only the objects of these, by their new names.
         """
         source = _source(Path(path), None if images is None else Path(images))
-        if format is not None and format.lower() not in READERS:
-            raise BoxwrightError(f"unknown format {format}; choose from {', '.join(READERS)}")
-        names = [format.lower()] if format else list(READERS)
-        found = {name: files for name in names if (files := READERS[name].label_files(source))}
-        if not found:
-            raise BoxwrightError(f"{path}: no labels found (looked for {', '.join(names)})")
-        for derived in reversed(DERIVED):
-            found = {name: found[name] for name in found if name != derived} or found
-        if len(found) > 1:
-            examples = "; ".join(f"{name}: {files[0]}" for name, files in found.items())
-            raise BoxwrightError(
-                f"{path}: holds labels in several formats ({examples}); choose one with --format"
-            )
-        ((name, files),) = found.items()
+        name, files = recognise(source, path, format)
         labels = Collector()
         with no_cycle_collection():
             READERS[name].read(source, files, labels)
+            if name not in IN_SHARES and (scaled := labels.scale_shares()) and name != "csv":
+                labels.report(
+                    path,
+                    f"the boxes of {some(scaled, 3)} are shares of the picture; scaled to pixels",
+                )
             labels.settle_classes(Path(path), rename or {}, classes)
-            samples = labels.samples()
+            samples = labels.samples(source.pictures.absent)
         if not samples:
             cause = f" ({labels.problems[0]})" if labels.problems else ""
             raise BoxwrightError(f"{path}: the data set has no pictures{cause}")
+        if others := source.ending(*UNREAD_SUFFIXES):
+            labels.report(path, f"{some((file.name for file in others), 50)}: {UNREAD}")
         return cls(
             Path(path),
             name,
@@ -88,6 +88,7 @@ class Dataset:
             labels.class_ids,
             labels.split_class_ids,
             files,
+            labels.unread,
         )
 
     def __len__(self) -> int:
@@ -148,13 +149,21 @@ def _source(path: Path, images: Path | None) -> Source:
     if images is not None and not images.is_dir():
         raise BoxwrightError(f"{images}: no such folder of pictures")
     path, images = _absolute(path), images and _absolute(images)
-    if path.is_file() and path.name.lower() in _LISTS:
+    if is_archive(path):
+        source = _source(unpacked(path), images)
+        # Many tools export the labels alone, to be put beside the pictures.
+        return source if images or source.picture_files() else _source(source.root, path.parent)
+    if path.is_file() and path.name.lower() in _LISTS and not _has_boxes(path):
         path = path.parent  # Darknet's lists only point at the labels
     if not path.is_dir():
         named = [str(_absolute(match)) for match in matches or [path]]
         return Source(path.parent, named, PictureFinder(path.parent, None, images))
     files = list(walk_names(path))
     return Source(path, files, PictureFinder(path, files, images))
+
+
+def _has_boxes(path: Path) -> bool:
+    return TextFiles([path]).has_rows(path, "keras")
 
 
 def _absolute(path: Path) -> Path:

@@ -1,19 +1,22 @@
 """COCO JSON: one file, or one per split."""
 
-import codecs
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from boxwright.core.boxes import Ints, from_xywh, to_xywh
-from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import read_bytes
+from boxwright.core.boxes import Floats, Ints, from_xywh, to_xywh
+from boxwright.core.errors import BoxwrightError, EncodingError
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, looks_like
+from boxwright.data.formats.coco_shapes import Angled, Loose, add_angled, numeric, place_of
+from boxwright.data.formats.json_files import UNREADABLE, read_json
+from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target, plain
 
 Id = int | str
@@ -21,7 +24,6 @@ Id = int | str
 LOSES = ()
 _CHUNK = 4096  # annotations decoded at a time, to bound memory
 _SPENT = msgspec.Raw()
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Image(msgspec.Struct, gc=False):
@@ -55,39 +57,35 @@ class Document(msgspec.Struct):
 
 ANNOTATION = msgspec.json.Decoder(Annotation, strict=False)
 _ANNOTATIONS = msgspec.json.Decoder(list[Annotation], strict=False)
+_LOOSE = msgspec.json.Decoder(Loose, strict=False)
 
 
 def label_files(source: Source) -> list[Path]:
-    files = source.ending(".json")
+    files = source.json_files["coco"]
     if len(files) > 1:  # the official download keeps other tasks' labels beside the boxes
         other_tasks = ("captions_", "person_keypoints_", "panoptic_", "stuff_")
         files = [path for path in files if not path.name.startswith(other_tasks)]
-    return [
-        path
-        for path in files
-        if looks_like(path, b'"images"') and looks_like(path, b'"annotations"', b'"categories"')
-    ]
+    return files
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
     parents: set[str] = set()
-    for path in files:
-        try:
-            content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
-            document = msgspec.json.decode(content, type=Document, strict=False)
-        except _UNREADABLE as error:
-            raise BoxwrightError(f"{path}: not valid COCO JSON: {error}") from None
+    parse = partial(read_json, kind=Document, title="COCO")
+    for path, document in into.readable(files, parse, EncodingError):
         if len(files) > 1 and any(b'"score"' in bytes(item) for item in document.annotations[:1]):
             into.report(path, "holds scores, so detections and not labels; left out")
             continue
         labels = _add_classes(document, path, source.split_of_file(path), into)
         pictures = _add_pictures(document, path, source, into)
-        for start in range(0, len(document.annotations), _CHUNK):
-            notes = _decode(document.annotations[start : start + _CHUNK], start, path, into)
-            document.annotations[start : start + _CHUNK] = [_SPENT] * min(
-                _CHUNK, len(document.annotations) - start
-            )
-            _add_boxes(notes, pictures, labels, path, into)
+        raw, angled = document.annotations, list[Angled]()
+        for start in range(0, len(raw), _CHUNK):
+            chunk = raw[start : start + _CHUNK]
+            raw[start : start + _CHUNK] = [_SPENT] * len(chunk)
+            if (rows := _plain_rows(chunk, pictures, labels)) is not None:
+                into.add_rows(rows, {})
+            else:
+                angled += _add_one_by_one(chunk, start, pictures, labels, path, into)
+        add_angled(angled, path, into)
         parents |= {str(c.supercategory) for c in document.categories if c.supercategory != c.name}
     into.drop_if_unused(parents)  # Roboflow lists the project as a class, and parent of the others
 
@@ -96,7 +94,7 @@ class _Numbers:
     """From a file's ids to our numbers, or -1. Some tools write 7 here and "7" there."""
 
     def __init__(self, by_id: Mapping[Id, int]) -> None:
-        self._by_id = by_id
+        self._by_id: Mapping[Any, int] = by_id
         whole = [(key, n) for key, n in by_id.items() if isinstance(key, int) and abs(key) < 2**62]
         self._keys, self._numbers = np.array([*sorted(whole), (2**62, -1)]).T.copy()
 
@@ -106,12 +104,12 @@ class _Numbers:
             places = np.searchsorted(self._keys[:-1], keys)
             found = np.where(self._keys[places] == keys, self._numbers[places], -1)
         for index in np.flatnonzero(found < 0).tolist():
-            key = ids[index]
-            other = (
-                int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 20 else str(key)
-            )
-            found[index] = self._by_id.get(key, self._by_id.get(other, -1))
+            found[index] = self.get(ids[index])
         return found
+
+    def get(self, key: Id | float) -> int:
+        other = int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 20 else str(key)
+        return self._by_id.get(key, self._by_id.get(other, -1))
 
 
 def _add_classes(document: Document, path: Path, split: str | None, into: Collector) -> _Numbers:
@@ -128,18 +126,19 @@ def _add_classes(document: Document, path: Path, split: str | None, into: Collec
 
 
 def _add_pictures(document: Document, path: Path, source: Source, into: Collector) -> _Numbers:
-    split, pictures = source.split_of_file(path), {}
+    pictures = {}
     files: dict[Id, str] = {}
     by_file: dict[str, int | None] = {}
     # In id order, as the reference evaluation breaks ties between scores.
-    for image in sorted(document.images, key=lambda i: (isinstance(i.id, str), i.id)):
+    images = sorted(document.images, key=lambda i: (isinstance(i.id, str), i.id))
+    places = source.place([image.file_name for image in images], path)
+    for image, (picture, split) in zip(images, places, strict=True):
         if files.setdefault(image.id, image.file_name) != image.file_name:
             raise BoxwrightError(
                 f"{path}: image id {image.id} is both {files[image.id]} and {image.file_name}, "
                 "so its boxes could belong to either"
             )
         if image.file_name not in by_file:
-            picture = source.pictures.locate(image.file_name, path, split)
             size = (image.width or 0, image.height or 0)
             by_file[image.file_name] = into.add_picture(
                 picture, size, path, split, image.id, image.file_name
@@ -149,27 +148,13 @@ def _add_pictures(document: Document, path: Path, source: Source, into: Collecto
     return _Numbers(pictures)
 
 
-def _decode(
-    raw: Sequence[msgspec.Raw], start: int, path: Path, into: Collector
-) -> list[Annotation]:
-    with suppress(*_UNREADABLE):
-        return _ANNOTATIONS.decode(b"[%b]" % b",".join(raw))
-    notes = []
-    for index, item in enumerate(raw, start):
-        try:
-            notes.append(ANNOTATION.decode(item))
-        except _UNREADABLE as error:
-            into.report(path, f"annotation {index}: {error}; left out")
-    return notes
-
-
-def _add_boxes(
-    notes: list[Annotation],
-    pictures: _Numbers,
-    labels: _Numbers,
-    path: Path,
-    into: Collector,
-) -> None:
+def _plain_rows(raw: list[msgspec.Raw], pictures: _Numbers, labels: _Numbers) -> Floats | None:
+    """The quick way, where every annotation is a sound upright box."""
+    content, notes = b"[%b]" % b",".join(raw), []
+    with suppress(*UNREADABLE):
+        notes = _ANNOTATIONS.decode(content)
+    if not notes or b"rotation" in content or b"angle" in content:
+        return None
     rows = np.empty((len(notes), 9))
     rows[:, 0] = pictures.of([note.image_id for note in notes])
     rows[:, 1] = labels.of([note.category_id for note in notes])
@@ -178,15 +163,48 @@ def _add_boxes(
     rows[:, 6] = [note.area or np.nan for note in notes]
     rows[:, 7] = [note.difficult or 0.0 for note in notes]
     rows[:, 8] = [note.iscrowd or 0.0 for note in notes]
-    for index in np.flatnonzero((rows[:, :2] < 0).any(axis=1)):
-        note = notes[index]
-        if rows[index, 0] >= 0:
+    return rows if (rows[:, :2] >= 0).all() and corners.reshape(-1, 4)[:, 2:].all() else None
+
+
+def _add_one_by_one(
+    raw: list[msgspec.Raw],
+    start: int,
+    pictures: _Numbers,
+    labels: _Numbers,
+    path: Path,
+    into: Collector,
+) -> list[Angled]:
+    """Returns those whose angle has no unit, which takes the whole file to judge."""
+    rows: list[tuple[float, ...]] = []
+    turns, angled = {}, []
+    for index, item in enumerate(raw, start):
+        try:
+            note = _LOOSE.decode(item)
+        except UNREADABLE as error:
+            into.report(path, f"annotation {index}: {error}; left out")
+            continue
+        if (picture := pictures.get(note.image_id)) < 0:
+            into.report(path, f"a box has the unknown image {note.image_id!r}; left out")
+            continue
+        if not isinstance(note.category_id, Id | float):
+            into.lose(picture, path, f"annotation {index} has no category_id")
+            continue
+        if (label := labels.get(note.category_id)) < 0:
             raise BoxwrightError(
                 f"{path}: a box of image {note.image_id!r} has the category "
                 f"{note.category_id!r}, which is not among the file's"
             )
-        into.report(path, f"a box has the unknown image {note.image_id!r}; left out")
-    into.add_rows(rows[rows[:, 0] >= 0])
+        box, turn, extra = place_of(note)
+        area, flags = numeric(note.area), (numeric(note.difficult), numeric(note.iscrowd))
+        row = (picture, label, *box, area if 0 < area < math.inf else math.nan, *flags)
+        if extra is not None:
+            angled.append(Angled(row, extra, is_fifth=len(note.bbox or ()) == 5))
+            continue
+        if turn:
+            turns[len(rows)] = turn
+        rows.append(row)
+    into.add_rows(np.array(rows, float), turns)
+    return angled
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[Id, str]) -> None:

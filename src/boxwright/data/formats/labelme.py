@@ -1,36 +1,38 @@
 """LabelMe: one JSON file per picture. Every shape with an area is read as its bounding box."""
 
-import codecs
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import msgspec
 
-from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import MAX_SMALL_BYTES, read_bytes
-from boxwright.core.images import SUFFIXES
+from boxwright.core.files import MAX_SMALL_BYTES, mentions, read_text
+from boxwright.data.class_names import legible
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, looks_like
+from boxwright.data.formats.json_files import decode_json
+from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target, plain
+from boxwright.data.shapes import Box, Shape, around_ellipse, around_points
 
 LOSES = ("empty classes", "areas")
 _NOT_CLASSES = ("__ignore__", "_background_")
 _NO_AREA = ("point", "points", "line", "linestrip")
 
 
-class Shape(msgspec.Struct):
+class Outline(msgspec.Struct):
     label: str
     points: list[tuple[float, float]]
     group_id: int | str | None = None
     shape_type: str | None = "polygon"
     flags: dict[str, object] | None = {}
+    difficult: bool | msgspec.UnsetType | None = msgspec.UNSET
+    """X-AnyLabeling keeps it here, and not among the flags."""
 
 
 class Document(msgspec.Struct, rename="camel", kw_only=True):
     version: str = "5.0.0"
     flags: object = {}
-    shapes: list[Shape]
+    shapes: list[Outline]
     image_path: str = ""
     image_data: msgspec.Raw = msgspec.Raw(b"null")
     image_height: int | None = None
@@ -38,36 +40,37 @@ class Document(msgspec.Struct, rename="camel", kw_only=True):
 
 
 def label_files(source: Source) -> list[Path]:
-    return [path for path in source.ending(".json") if looks_like(path, b'"shapes"')]
+    return source.json_files["labelme"]
+
+
+def is_stray(source: Source) -> bool:
+    return not any(mentions(path, b'"points"', b'"imagePath"') for path in label_files(source))
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
-    for path in files:
-        try:
-            content = read_bytes(path, 8 * MAX_SMALL_BYTES).removeprefix(codecs.BOM_UTF8)
-            document = msgspec.json.decode(content, type=Document, strict=False)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise BoxwrightError(f"{path}: not valid LabelMe JSON: {error}") from None
-        split, written = source.split_by_folder(path), document.image_path
-        own = path.stem + (PureWindowsPath(written).suffix or ".jpg")
-        picture = source.pictures.find(own, path, split)
-        picture = picture or source.pictures.locate(written or own, path, split)
+    source.expect_own(files)
+    for path, document in into.readable(files, _parse):
+        picture = source.pictures.locate_own(
+            path, source.split_by_folder(path), document.image_path
+        )
         size = (document.image_width or 0, document.image_height or 0)
-        if (index := into.add_picture(picture, size, path, split)) is None:
-            continue
-        for number, shape in enumerate(_instances(document.shapes), start=1):
-            if shape.shape_type in _NO_AREA or len(shape.points) < 2:
-                into.report(path, f"shape {number}, a {shape.shape_type}, has no area; left out")
-                continue
-            difficult, crowd = (bool((shape.flags or {}).get(f)) for f in ("difficult", "crowd"))
-            into.add_box(index, shape.label, _box(shape), difficult=difficult, crowd=crowd)
+        index = into.add_picture(picture, size, path, source.split_of_pair(path, picture))
+        into.add(index, map(_shape, _instances(document.shapes)))
     into.sort_classes()
-    into.report_unlabelled(source.root, source.ending(*SUFFIXES))
+    into.report_unlabelled(source.root, source.picture_files())
 
 
-def _instances(shapes: list[Shape]) -> list[Shape]:
+def _parse(path: Path) -> Document:
+    text = read_text(path, 8 * MAX_SMALL_BYTES, errors="replace")
+    document = decode_json(text, path, Document, "LabelMe")
+    for shape in document.shapes:
+        legible(shape.label, path)
+    return document
+
+
+def _instances(shapes: list[Outline]) -> list[Outline]:
     """Polygons of one label and group are the visible pieces of one object."""
-    objects: dict[object, Shape] = {}
+    objects: dict[object, Outline] = {}
     for number, shape in enumerate(shapes):
         grouped = shape.group_id is not None and shape.shape_type in ("polygon", None)
         whole = objects.setdefault((shape.label, shape.group_id) if grouped else number, shape)
@@ -75,18 +78,25 @@ def _instances(shapes: list[Shape]) -> list[Shape]:
     return [shape for shape in objects.values() if shape.label not in _NOT_CLASSES]
 
 
-def _box(shape: Shape) -> tuple[float, float, float, float]:
+def _shape(shape: Outline) -> Shape:
+    flags = shape.flags or {}
+    difficult = bool(shape.difficult or flags.get("difficult"))
+    return Shape(shape.label, _box(shape), difficult, bool(flags.get("crowd")))
+
+
+def _box(shape: Outline) -> Box | None:
+    if shape.shape_type in _NO_AREA or len(shape.points) < 2:
+        return None
     if shape.shape_type == "circle":
-        (x, y), radius = shape.points[0], math.dist(*shape.points[:2])
-        return x - radius, y - radius, x + radius, y + radius
-    xs, ys = zip(*shape.points, strict=True)
-    return min(xs), min(ys), max(xs), max(ys)
+        radius = math.dist(*shape.points[:2])
+        return around_ellipse(*shape.points[0], radius, radius)
+    return around_points(*zip(*shape.points, strict=True))
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:
     for sample, name in target.names.items():
         shapes = [
-            Shape(
+            Outline(
                 classes[label],
                 [(plain(x1), plain(y1)), (plain(x2), plain(y2))],
                 shape_type="rectangle",

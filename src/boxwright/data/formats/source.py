@@ -1,15 +1,16 @@
 """What a reader is given: the path that the user named, and the files under it."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException, ElementTree
-
-from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import MAX_LABEL_BYTES, check_size, mentions
+from boxwright.core.images import SUFFIXES
+from boxwright.data.formats.json_files import json_format
+from boxwright.data.formats.text_files import TextFiles
 from boxwright.data.pictures import PictureFinder
-from boxwright.data.splits import split_named, split_of
+from boxwright.data.splits import split_named
 
 
 @dataclass(frozen=True)
@@ -21,45 +22,58 @@ class Source:
     pictures: PictureFinder
 
     def ending(self, *suffixes: str) -> list[Path]:
-        return [Path(name) for name in self.files if name.lower().endswith(suffixes)]
+        """The files with these endings, which are not those of pictures."""
+        return [Path(name) for name in self._others if name.lower().endswith(suffixes)]
 
-    def split_by_folder(self, path: Path) -> str | None:
+    @cached_property
+    def _others(self) -> list[str]:
+        endings = tuple(SUFFIXES)
+        return [name for name in self.files if not name.lower().endswith(endings)]
+
+    def picture_files(self) -> list[str]:
+        others = set(self._others)
+        return [name for name in self.files if name not in others]
+
+    @cached_property
+    def json_files(self) -> dict[str | None, list[Path]]:
+        """By format. Each is opened once for all of them, as there may be one for each picture."""
+        files = defaultdict(list)
+        for path in self.ending(".json"):
+            files[json_format(path)].append(path)
+        return files
+
+    @cached_property
+    def text_files(self) -> TextFiles:
+        return TextFiles(self.ending(".txt"))
+
+    def split_by_folder(self, path: Path | str) -> str | None:
         """The split that a folder between the root and `path` is named after."""
-        if not path.is_relative_to(self.root):
-            return None
-        return split_of(path.parent.relative_to(self.root).parts)
+        return self.pictures.splits.of(path)
 
     def split_of_file(self, path: Path) -> str | None:
         """For a file that labels many pictures, whose own name may say."""
         return self.split_by_folder(path) or split_named(path.name)
 
+    def place(self, names: Iterable[str], path: Path) -> Iterator[tuple[str, str | None]]:
+        """The file and the split of each picture that the label file `path` names."""
+        self.pictures.expect(names := list(names))
+        split = self.split_of_file(path)
+        for name in names:
+            picture = self.pictures.locate(name, path, split)
+            yield picture, split or self.pictures.splits.of(picture, sure=True)
 
-def start_of(path: Path, count: int = 4096) -> bytes:
-    """The first bytes, less the zeros that would hide UTF-16 text."""
-    with path.open("rb") as file:
-        return file.read(count).replace(b"\0", b"")
+    def split_of_pair(self, label_file: Path, picture: str) -> str | None:
+        """For one picture's label file: its folder's split, or else the picture's."""
+        return self.split_by_folder(label_file) or self.pictures.splits.of(picture, sure=True)
 
+    def expect_own(self, files: Iterable[Path]) -> None:
+        """For label files of one picture each: their folders' pictures go to no other label."""
+        by_folder = defaultdict(list)
+        for name in map(str, files):
+            by_folder[name[: max(name.rfind("/"), name.rfind("\\"))]].append(name)
+        self.pictures.expect(
+            names[0] for names in by_folder.values() if any(map(self.has_picture, names))
+        )
 
-def looks_like(path: Path, *words: bytes) -> bool:
-    """Whether any is in the file. Nothing is parsed, so a damaged file is read and named."""
-    check_size(path, MAX_LABEL_BYTES)
-    return mentions(path, *words)
-
-
-def read_xml(path: Path, most: int) -> Element:
-    check_size(path, most)
-    try:
-        root: Element = ElementTree.parse(path).getroot()
-    except DefusedXmlException:
-        raise BoxwrightError(f"{path}: declares XML entities, which are not expanded") from None
-    except (ParseError, ValueError, LookupError) as error:
-        raise BoxwrightError(f"{path}: not valid XML: {error}") from None
-    return root
-
-
-def number(text: str | None) -> float:
-    """With a decimal point or comma. What is no number is NaN, which the box checks report."""
-    try:
-        return float((text or "").replace(",", "."))
-    except ValueError:
-        return float("nan")
+    def has_picture(self, label_file: Path | str) -> bool:
+        return self.pictures.knows(f"{Path(label_file).stem}.jpg")

@@ -3,8 +3,10 @@
 import re
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
+from boxwright.core.errors import BoxwrightError
 from boxwright.core.images import Packed, exists, is_picture
 from boxwright.data.sample import Sample
 
@@ -46,6 +48,11 @@ class Target:
             self.path(folder, self.names[sample]).write_bytes(sample.file.read())
         else:
             shutil.copyfile(sample.file, self.path(folder, self.names[sample]))
+
+
+def refuse_in_xml(classes: Sequence[str]) -> None:
+    if unfit := [name for name in classes if re.search("[\x00-\x1f\ufffe\uffff]", name)]:
+        raise BoxwrightError(f"XML cannot hold the class {unfit[0]!r}; --rename it")
 
 
 def plain(value: float) -> int | float:

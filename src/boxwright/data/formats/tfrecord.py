@@ -16,6 +16,7 @@ from boxwright.core.images import Packed, exists, upright_bytes
 from boxwright.data.collector import Collector
 from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target
+from boxwright.data.shapes import Shape, scaled
 from boxwright.data.tensorflow.label_map import (
     LabelMap,
     find_label_map,
@@ -48,6 +49,8 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
                 _add(content, path, offset, labels, source, into)
             except (DecodeError, ValueError, TypeError) as error:
                 raise BoxwrightError(f"{path}, offset {offset}: {error}") from None
+    if not into.class_ids and all(map(str.isdecimal, into.classes)):
+        into.sort_classes()
 
 
 def _refuse_missing_shards(files: list[Path]) -> None:
@@ -117,14 +120,9 @@ def _add(
 
     for row, (label, *box) in enumerate(zip(names, *corners, strict=True)):
         if index is not None:
-            width, height = into.size(index)
-            into.add_box(
-                index,
-                label,
-                (box[0] * width, box[1] * height, box[2] * width, box[3] * height),
-                difficult=flag(row, "difficult"),
-                crowd=flag(row, "is_crowd", "group_of"),
-            )
+            pixels = scaled(tuple(box), *into.size(index))
+            flags = flag(row, "difficult"), flag(row, "is_crowd", "group_of")
+            into.add(index, [Shape(label, pixels, *flags)])
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:

@@ -3,17 +3,22 @@
 Coordinates are taken as written, as labelling tools and converters do.
 """
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from boxwright.core.errors import BoxwrightError
-from boxwright.core.files import MAX_SMALL_BYTES, read_lines
-from boxwright.core.images import SUFFIXES, is_picture
+from boxwright.core.files import MAX_SMALL_BYTES, read_lines, start_of
+from boxwright.core.images import is_picture
+from boxwright.data.class_names import legible
 from boxwright.data.collector import Collector
-from boxwright.data.formats.source import Source, number, read_xml, start_of
-from boxwright.data.formats.target import Target, plain
+from boxwright.data.formats.source import Source
+from boxwright.data.formats.target import Target, plain, refuse_in_xml
+from boxwright.data.formats.xml_files import read_xml
+from boxwright.data.numbers import box_from, number, side
+from boxwright.data.shapes import Shape, around_points, from_centre
 from boxwright.data.splits import split_named
 
 LOSES = ("crowd flags", "empty classes", "areas")
@@ -23,37 +28,73 @@ _LISTS = ("trainval", "train", "valid", "val", "test")  # a later list overrules
 
 def label_files(source: Source) -> list[Path]:
     files = source.ending(".xml")
-    return (
-        files if any(re.search(rb"<annotation\b", start_of(path), re.I) for path in files) else []
-    )
+    first = next((p for p in files if re.search(rb"<annotation\b", start_of(p), re.I)), None)
+    return [first, *(path for path in files if path is not first)] if first else []
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
     listed = _read_lists(source)
-    for path in files:
-        root = read_xml(path, MAX_SMALL_BYTES)
-        for element in root.iter():
-            element.tag = element.tag.rpartition("}")[2].lower()
+    source.expect_own(files)
+    for path, root in into.readable(files, _parse):
         if root.tag != "annotation":
             into.report(path, f"is <{root.tag}>, not a VOC <annotation>; left out")
             continue
         split = _listed_split(listed, path) or source.split_by_folder(path)
-        # The XML file's own name comes first: <filename> goes stale when both are renamed.
-        written = (root.findtext("filename") or "").strip() or f"{path.stem}.jpg"
-        own = path.stem + (PureWindowsPath(written).suffix or ".jpg")
-        picture = source.pictures.find(own, path, split)
-        picture = picture or source.pictures.locate(written, path, split)
-        size = number(root.findtext("size/width")), number(root.findtext("size/height"))
-        if (index := into.add_picture(picture, size, path, split)) is None:
-            continue
-        for element in root.iterfind("object"):
-            x1, y1, x2, y2 = (number(element.findtext(f"bndbox/{tag}")) for tag in _CORNERS)
-            difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
-            name = (element.findtext("name") or "").strip()
-            into.add_box(index, name, (x1, y1, x2, y2), difficult=difficult)
+        name, folder, full = (_text(root, tag) for tag in ("filename", "folder", "path"))
+        paths = [full, f"{folder}/{name}"] if folder else [full]
+        picture = source.pictures.locate_own(path, split, name, paths)
+        size = side(root.findtext("size/width")), side(root.findtext("size/height"))
+        index = into.add_picture(picture, size, path, split or source.split_of_pair(path, picture))
+        if index is not None:
+            objects = (own for own in root.iterfind("object") if own.findtext("deleted") != "1")
+            into.add(index, (_shape(element, into.size(index)) for element in objects))
 
     into.sort_classes()
-    into.report_unlabelled(source.root, source.ending(*SUFFIXES))
+    into.report_unlabelled(source.root, source.picture_files())
+
+
+def _parse(path: Path) -> Element:
+    root = read_xml(path, MAX_SMALL_BYTES)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    for element in root.findall("object"):
+        legible(_text(element, "name"), path)
+    return root
+
+
+def _text(element: Element, tag: str) -> str:
+    return (element.findtext(tag) or "").strip()
+
+
+def _shape(element: Element, size: tuple[int, int]) -> Shape:
+    name, difficult = _text(element, "name"), _text(element, "difficult").lower() in ("1", "true")
+    if (turned := element.find("robndbox")) is not None:  # roLabelImg's, in radians
+        x, y, width, height, turn = (
+            number(turned.findtext(tag)) for tag in ("cx", "cy", "w", "h", "angle")
+        )
+        return Shape(name, from_centre(x, y, width, height), difficult, turn=turn)
+    upright = element.find("bndbox")
+    if upright is not None and upright.findtext("xmin"):
+        box = box_from([upright.findtext(tag) for tag in _CORNERS], size)
+    else:  # a polygon or a mask, whose tags are x, x1 or xmin, as the tool has it
+        outlines = [own for own in element if own.tag in ("polygon", "segm", "bndbox")]
+        tags = [tag for outline in outlines for tag in outline.iter()]
+        xs, ys = (
+            [number(t.text) for t in tags if re.fullmatch(rf"{a}(\d*|min|max)", t.tag)]
+            for a in "xy"
+        )
+        box = around_points(xs, ys)
+    return Shape(name, box, difficult, turn=math.radians(_degrees(element)))
+
+
+def _degrees(element: Element) -> float:
+    """CVAT keeps a box's turn among its attributes: as elements in VOC, as text in LabelMe XML."""
+    if (attributes := element.find("attributes")) is None:
+        return 0
+    pairs = [own.strip().split("=", 1) for own in (attributes.text or "").split(",") if "=" in own]
+    pairs += [[_text(own, "name"), _text(own, "value")] for own in attributes]
+    degrees = number(dict(pairs).get("rotation"))
+    return degrees if math.isfinite(degrees) else 0
 
 
 def _read_lists(source: Source) -> dict[Path, dict[str, str | None]]:
@@ -81,8 +122,7 @@ def _listed_split(listed: dict[Path, dict[str, str | None]], path: Path) -> str 
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:
-    if unfit := [name for name in classes if re.search("[\x00-\x1f\ufffe\uffff]", name)]:
-        raise BoxwrightError(f"XML cannot hold the class {unfit[0]!r}; --rename it")
+    refuse_in_xml(classes)
 
     def add(parent: ElementTree.Element, tag: str, **children: object) -> ElementTree.Element:
         element = ElementTree.SubElement(parent, tag)

@@ -1,0 +1,106 @@
+"""The VGG Image Annotator, versions 1 and 2: its JSON export, or a saved project."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from boxwright.core.errors import BoxwrightError, EncodingError, some
+from boxwright.data.collector import Collector
+from boxwright.data.formats.json_files import decode_json, read_json
+from boxwright.data.formats.source import Source
+from boxwright.data.shapes import Box, Shape, around_ellipse, around_points, from_corner
+
+# People name the attribute that holds the class. These are the usual names, best first.
+_CLASS_KEYS = ("class", "label", "category", "type", "object", "name")
+_UNLABELLED = "{count} have no regions ({names}), so may not be labelled yet; left out"
+
+
+class Outline(msgspec.Struct):
+    name: str = ""
+    x: float = math.nan
+    y: float = math.nan
+    width: float = math.nan
+    height: float = math.nan
+    cx: float = math.nan
+    cy: float = math.nan
+    r: float = math.nan
+    rx: float = math.nan
+    ry: float = math.nan
+    theta: float = 0.0
+    all_points_x: list[float] = []
+    all_points_y: list[float] = []
+
+
+class Region(msgspec.Struct):
+    shape_attributes: Outline
+    region_attributes: dict[str, Any] = {}
+
+
+class Image(msgspec.Struct):
+    filename: str
+    regions: list[Region] | dict[str, Region] = []
+
+
+def label_files(source: Source) -> list[Path]:
+    return source.json_files["via"]
+
+
+def read(source: Source, files: list[Path], into: Collector) -> None:
+    for path, images in into.readable(files, _parse, EncodingError):
+        key = _class_key((region for _, regions in images for region in regions), path)
+        # VIA lists every picture that was loaded, whether or not anyone looked at it.
+        empty = [name for name, regions in images if not regions]
+        if not into.are_negatives(path, empty, len(images), _UNLABELLED):
+            images = [image for image in images if image[1]]
+        places = source.place([name for name, _ in images], path)
+        for (name, regions), (file, split) in zip(images, places, strict=True):
+            index = into.add_picture(file, None, path, split, written=name)
+            into.add(index, (Shape(_class(r, key), _box(r.shape_attributes)) for r in regions))
+    into.sort_classes()
+
+
+def _parse(path: Path) -> list[tuple[str, list[Region]]]:
+    content = read_json(path, dict[str, msgspec.Raw], "VIA")
+    listed = bytes(content.get("_via_img_metadata") or msgspec.json.encode(content))
+    return [
+        (image.filename, list(own.values()) if isinstance(own := image.regions, dict) else own)
+        for image in decode_json(listed, path, dict[str, Image], "VIA").values()
+    ]
+
+
+def _class_key(regions: Iterable[Region], path: Path) -> str | None:
+    used = sorted(
+        {key for region in regions for key in region.region_attributes if _class(region, key)}
+    )
+    usual = [key for word in _CLASS_KEYS for key in used if word in key.lower()]
+    if len(used) > 1 and not usual:
+        raise BoxwrightError(
+            f"{path}: any of the region attributes {some(used)} could be the class; "
+            "rename the right one to class"
+        )
+    return next(iter(usual or used), None)
+
+
+def _class(region: Region, key: str | None) -> str:
+    if key is None:  # one kind of object needs no attribute
+        return "object"
+    value = region.region_attributes.get(key)
+    if isinstance(value, dict):  # tick boxes
+        return "+".join(sorted(name for name, ticked in value.items() if ticked))
+    return "" if value is None else str(value).strip()
+
+
+def _box(shape: Outline) -> Box | None:
+    if shape.name == "rect":
+        return from_corner(shape.x, shape.y, shape.width, shape.height)
+    if shape.name == "circle":
+        return around_ellipse(shape.cx, shape.cy, shape.r, shape.r)
+    if shape.name == "ellipse":
+        return around_ellipse(shape.cx, shape.cy, shape.rx, shape.ry, shape.theta)
+    # People often outline an object with a polyline.
+    if shape.name == "polygon" or len(shape.all_points_x) > 2:
+        return around_points(shape.all_points_x, shape.all_points_y)
+    return None

@@ -1,0 +1,28 @@
+"""Reading XML safely, in the encoding that it declares."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from boxwright.core.errors import BoxwrightError
+from boxwright.core.files import read_bytes
+
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)""")
+
+
+def read_xml(path: Path, most: int) -> Element:
+    """Bytes that fit no character become U+FFFD. In a stale path, they do no harm."""
+    content = read_bytes(path, most)
+    declared = _DECLARED.match(content)
+    try:
+        # The parser knows UTF-16, which has zeros, but no Asian encoding.
+        encoding = declared[1].decode() if declared else "utf-8-sig"
+        text = content if b"\0" in content[:4] else content.decode(encoding, "replace").lstrip()
+        root: Element = ElementTree.fromstring(text)
+    except DefusedXmlException:
+        raise BoxwrightError(f"{path}: declares XML entities, which are not expanded") from None
+    except (ParseError, ValueError, LookupError) as error:
+        raise BoxwrightError(f"{path}: not valid XML: {error}") from None
+    return root
