@@ -54,7 +54,7 @@ class FolderSplits:
 
     def of(self, file: Path | str, *, sure: bool = False) -> str | None:
         """With `sure`, a folder counts only if one for another split, named alike, is beside it."""
-        split, is_sure = self._judged(os.fspath(file).rpartition(os.sep)[0])
+        split, is_sure = self._judged(str(file).rpartition(os.sep)[0])
         return split if is_sure or not sure else None
 
     def _judge(self, name: str) -> tuple[str | None, bool]:

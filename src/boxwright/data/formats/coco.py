@@ -1,12 +1,13 @@
 """COCO JSON: one file, or one per split."""
 
 import math
+from array import array
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -23,6 +24,7 @@ Id = int | str
 
 LOSES = ()
 _CHUNK = 4096  # annotations decoded at a time, to bound memory
+_TABLED = 1 << 22  # ids below this are looked up in an array, which is quicker
 _SPENT = msgspec.Raw()
 
 
@@ -95,21 +97,24 @@ class _Numbers:
 
     def __init__(self, by_id: Mapping[Id, int]) -> None:
         self._by_id: Mapping[Any, int] = by_id
-        whole = [(key, n) for key, n in by_id.items() if isinstance(key, int) and abs(key) < 2**62]
-        self._keys, self._numbers = np.array([*sorted(whole), (2**62, -1)]).T.copy()
+        small = {key: n for key, n in by_id.items() if isinstance(key, int) and 0 <= key < _TABLED}
+        self._table = np.full(max(small, default=0) + 2, -1, np.int32)  # the last is for all others
+        self._table[list(small)] = list(small.values())
 
     def of(self, ids: list[Id]) -> Ints:
-        found = np.full(len(ids), -1)
-        if set(map(type, ids)) == {int} and (keys := np.array(ids)).dtype == np.int64:
-            places = np.searchsorted(self._keys[:-1], keys)
-            found = np.where(self._keys[places] == keys, self._numbers[places], -1)
-        for index in np.flatnonzero(found < 0).tolist():
-            found[index] = self.get(ids[index])
+        try:
+            found = self._table[np.minimum(array("Q", cast("list[int]", ids)), len(self._table) - 1)]
+        except (TypeError, OverflowError):  # text, or a negative number
+            found = np.full(len(ids), -1)
+        others = np.flatnonzero(found < 0).tolist()
+        found[others] = [self.get(ids[index]) for index in others]
         return found
 
     def get(self, key: Id | float) -> int:
+        if key in self._by_id:
+            return self._by_id[key]
         other = int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 20 else str(key)
-        return self._by_id.get(key, self._by_id.get(other, -1))
+        return self._by_id.get(other, -1)
 
 
 def _add_classes(document: Document, path: Path, split: str | None, into: Collector) -> _Numbers:
