@@ -57,6 +57,7 @@ SAME_BOX = {
         "a.xml",
         voc(f"<polygon>{points((30, 20), (70, 30))}</polygon><attributes>rotation=90</attributes>"),
     ),
+    "VOC with an angle": ("a.xml", LYING.replace("</bndbox>", "<angle>1.5708</angle></bndbox>")),
     "roLabelImg": (
         "a.xml",
         voc("<robndbox><cx>50</cx><cy>25</cy><w>40</w><h>10</h><angle>1.5708</angle></robndbox>"),

@@ -17,7 +17,7 @@ from boxwright.data.entry import Entry
 from boxwright.data.repairs import are_plain, are_shares, are_small, repaired
 from boxwright.data.repeats import each_once
 from boxwright.data.sample import Problem, Sample
-from boxwright.data.shapes import Shape, around_turned
+from boxwright.data.shapes import Shape, angle_unit, around_turned
 
 T = TypeVar("T")
 
@@ -38,6 +38,7 @@ class Collector:
         self._pictures: list[Entry] = []
         self._rows = array("d")  # picture, class, box, area, difficult, crowd
         self._turns: dict[int, float] = {}  # by row
+        self._angles: dict[int, float] = {}  # the same, in a unit yet to be judged
         self._losers: set[int] = set()  # pictures that lost an object
 
     def declare(self, names: Iterable[str]) -> None:
@@ -95,7 +96,7 @@ class Collector:
         """A picture's objects. Those of one that `add_picture` left out are passed over."""
         if picture is None:
             return
-        for name, box, difficult, crowd, turn in shapes:
+        for name, box, difficult, crowd, turn, angle in shapes:
             if box is None or not name.strip():
                 entry = self._pictures[picture]
                 lack = "is a point or a line, so has no area" if name.strip() else "has no class"
@@ -104,6 +105,8 @@ class Collector:
                 continue
             if turn:
                 self._turns[len(self._rows) // 9] = turn
+            if angle:
+                self._angles[len(self._rows) // 9] = angle
             label = self.classes.setdefault(name, len(self.classes))
             self._rows.extend((picture, label, *box, math.nan, difficult, crowd))
 
@@ -196,8 +199,7 @@ class Collector:
         Those `absent` are known to be missing, and are left out.
         """
         rows, sizes = self._table(), self._sizes()
-        for row, turn in self._turns.items():
-            rows[row, 2:7] = *around_turned(rows[row, 2:6].tolist(), turn), np.nan
+        self._turn(rows)
         sound = self._repair(rows, sizes)
         order = np.argsort(rows[:, 0].astype(np.int64) * len(rows) + np.arange(len(rows)))  # stable
         rows = rows[order[sound[order]]]
@@ -227,6 +229,16 @@ class Collector:
             place = self._pictures[min(emptied)].label_file
             self.report(place, f"no box is left in {some(names)}; left out, not taught as empty")
         return [samples[index] for index in kept if index not in emptied]
+
+    def _turn(self, rows: geometry.Floats) -> None:
+        """Make each turned box the upright one around it."""
+        name, unit = angle_unit(self._angles.values())
+        if name == "radians":
+            place = self._pictures[int(rows[min(self._angles), 0])].label_file
+            self.report(place, "the angles of boxes are all small, so are taken for radians")
+        turns = self._turns | {row: angle * unit for row, angle in self._angles.items()}
+        for row, turn in turns.items():
+            rows[row, 2:7] = *around_turned(rows[row, 2:6].tolist(), turn), np.nan
 
     def _repair(self, rows: geometry.Floats, sizes: geometry.Ints) -> geometry.Flags:
         """Mend the rows' boxes in place, report each fault, and say which rows to keep."""

@@ -23,6 +23,8 @@ class Shape(NamedTuple):
     crowd: bool = False
     turn: float = 0.0
     """Radians by which the box is turned about its centre, either way."""
+    angle: float = 0.0
+    """The same, where the file does not say whether in degrees or in radians."""
 
 
 def from_corner(x: float, y: float, width: float, height: float) -> Box:

@@ -103,7 +103,9 @@ class _Numbers:
 
     def of(self, ids: list[Id]) -> Ints:
         try:
-            found = self._table[np.minimum(array("Q", cast("list[int]", ids)), len(self._table) - 1)]
+            found = self._table[
+                np.minimum(array("Q", cast("list[int]", ids)), len(self._table) - 1)
+            ]
         except (TypeError, OverflowError):  # text, or a negative number
             found = np.full(len(ids), -1)
         others = np.flatnonzero(found < 0).tolist()

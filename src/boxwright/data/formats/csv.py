@@ -25,7 +25,7 @@ from boxwright.data.formats.csv_rows import (
 from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target, plain
 from boxwright.data.numbers import box_from, number
-from boxwright.data.shapes import Shape, angle_unit, around_points, from_corner
+from boxwright.data.shapes import Shape, around_points, from_corner
 from boxwright.data.splits import split_named
 
 LOSES = ("empty classes", "areas")
@@ -40,7 +40,6 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
     files = sorted(files, key=lambda path: source.split_of_file(path) is None)
     for path, rows in into.readable(files, lambda p: _rows(p, source, into), EncodingError):
         descriptions = _descriptions(source, path)
-        unit = angle_unit([number(row.cells["angle"]) for row in rows if "angle" in row.cells])[1]
         by_picture: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
         for row in rows:
             row.cells["class"] = descriptions.get(row.cells["class"], row.cells["class"])
@@ -56,7 +55,7 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             split = split or source.pictures.splits.of(picture, sure=True)
             index = into.add_picture(picture, _size(own, path), path, split, written=name)
             if index is not None:
-                into.add(index, (_shape(r.cells, into.size(index), unit) for r in own if r.has_box))
+                into.add(index, (_shape(r.cells, into.size(index)) for r in own if r.has_box))
     into.sort_classes()
 
 
@@ -80,7 +79,7 @@ def _descriptions(source: Source, path: Path) -> dict[str, str]:
     fiftyone = path.parent.parent.glob("metadata/classes.csv")
     lines = (read_lines(p) for p in (*source.root.glob("*class-descriptions*.csv"), *fiftyone))
     rows = (line.partition(",") for own in lines for line in own)
-    return {code: name.strip('"') for code, _, name in rows if name and code.startswith("/")}
+    return {code: name.strip('"') for code, _, name in rows if name}
 
 
 def _size(rows: list[Row], path: Path) -> tuple[int, int] | None:
@@ -92,8 +91,8 @@ def _size(rows: list[Row], path: Path) -> tuple[int, int] | None:
     return sizes.pop() if sizes else None
 
 
-def _shape(cells: dict[str, str], size: tuple[int, int], unit: float) -> Shape:
-    turn = 0 if "x3" in cells else number(cells.get("angle") or "0") * unit
+def _shape(cells: dict[str, str], size: tuple[int, int]) -> Shape:
+    angle = 0 if "x3" in cells else number(cells.get("angle") or "0")
     if "x3" in cells:
         box = around_points(*([number(cells.get(f"{a}{n}")) for n in "1234"] for a in "xy"))
     elif cells.keys() >= set(CORNERS):
@@ -104,7 +103,7 @@ def _shape(cells: dict[str, str], size: tuple[int, int], unit: float) -> Shape:
         cells.get(flag, "").lower() in ("1", "1.0", "true", "yes")
         for flag in ("difficult", "crowd")
     )
-    return Shape(cells["class"], box, difficult, crowd, turn)
+    return Shape(cells["class"], box, difficult, crowd, angle=angle)
 
 
 def write(target: Target, classes: Sequence[str], class_ids: Mapping[int | str, str]) -> None:

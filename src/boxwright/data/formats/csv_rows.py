@@ -22,7 +22,9 @@ HEADINGS = {
     **{key: (key,) for key in ("x3", "y3", "x4", "y4", "split", "difficult")},
     "across": ("bboxwidth",),
     "down": ("bboxheight",),
-    "angle": ("angle", "rotation", "theta"),
+    "angle": tuple(
+        a + b for a in ("angle", "rotation", "theta") for b in ("", "deg", "degrees", "rad")
+    ),
     "width": ("width", "imagewidth"),
     "height": ("height", "imageheight"),
     "crowd": ("isgroupof", "iscrowd"),

@@ -68,7 +68,8 @@ def _text(element: Element, tag: str) -> str:
 
 def _shape(element: Element, size: tuple[int, int]) -> Shape:
     name, difficult = _text(element, "name"), _text(element, "difficult").lower() in ("1", "true")
-    if (turned := element.find("robndbox")) is not None:  # roLabelImg's, in radians
+    turned = element.find("robndbox")
+    if turned is not None and turned.findtext("cx"):  # roLabelImg's, in radians
         x, y, width, height, turn = (
             number(turned.findtext(tag)) for tag in ("cx", "cy", "w", "h", "angle")
         )
@@ -76,11 +77,14 @@ def _shape(element: Element, size: tuple[int, int]) -> Shape:
     upright = element.find("bndbox")
     if upright is not None and upright.findtext("xmin"):
         box = box_from([upright.findtext(tag) for tag in _CORNERS], size)
+        given = (own.findtext(tag) for own in (upright, element) for tag in ("angle", "rotation"))
+        if math.isfinite(angle := number(next(filter(None, given), "nan"))):
+            return Shape(name, box, difficult, angle=angle)
     else:  # a polygon or a mask, whose tags are x, x1 or xmin, as the tool has it
-        outlines = [own for own in element if own.tag in ("polygon", "segm", "bndbox")]
+        outlines = [own for own in element if own.tag in ("polygon", "segm", "bndbox", "robndbox")]
         tags = [tag for outline in outlines for tag in outline.iter()]
         xs, ys = (
-            [number(t.text) for t in tags if re.fullmatch(rf"{a}(\d*|min|max)", t.tag)]
+            [number(t.text) for t in tags if re.fullmatch(rf"{a}(\d*|min|max|_\w+)", t.tag)]
             for a in "xy"
         )
         box = around_points(xs, ys)
