@@ -59,6 +59,11 @@ EXPORTS = {
     "via": {"via.json": {"a b.jpg9": VIA}},
     "via 1": {"via.json": {"a b.jpg9": VIA | {"regions": {"0": VIA["regions"][0]}}}},
     "via project": {"via.json": {"_via_settings": {}, "_via_img_metadata": {"a b.jpg9": VIA}}},
+    "via table": {
+        "via.csv": "filename,file_size,file_attributes,region_count,region_id,"
+        'region_shape_attributes,region_attributes\na b.jpg,9,"{}",1,0,"{""name"":""rect"",'
+        '""x"":40,""y"":20,""width"":20,""height"":10}","{""kind"":""cat""}"\n'
+    },
     "csv from makesense": {
         "a.csv": "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name,image_width,"
         "image_height\ncat,40,20,20,10,a b.jpg,100,50"

@@ -1,5 +1,6 @@
-"""The VGG Image Annotator, versions 1 and 2: its JSON export, or a saved project."""
+"""The VGG Image Annotator, versions 1 and 2: its JSON or CSV export, or a saved project."""
 
+import csv
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import msgspec
 
 from boxwright.core.errors import BoxwrightError, EncodingError, some
+from boxwright.core.files import read_text, start_of
 from boxwright.data.collector import Collector
 from boxwright.data.formats.json_files import decode_json, read_json
 from boxwright.data.formats.source import Source
@@ -45,7 +47,8 @@ class Image(msgspec.Struct):
 
 
 def label_files(source: Source) -> list[Path]:
-    return source.json_files["via"]
+    tables = [p for p in source.ending(".csv") if b"region_shape_attributes" in start_of(p)]
+    return source.json_files["via"] or tables
 
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
@@ -63,12 +66,29 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
 
 
 def _parse(path: Path) -> list[tuple[str, list[Region]]]:
+    if path.suffix.lower() == ".csv":
+        return _parse_table(path)
     content = read_json(path, dict[str, msgspec.Raw], "VIA")
     listed = bytes(content.get("_via_img_metadata") or msgspec.json.encode(content))
     return [
         (image.filename, list(own.values()) if isinstance(own := image.regions, dict) else own)
         for image in decode_json(listed, path, dict[str, Image], "VIA").values()
     ]
+
+
+def _parse_table(path: Path) -> list[tuple[str, list[Region]]]:
+    """One row for each region, with JSON in its last two cells."""
+    images: dict[str, list[Region]] = {}
+    try:
+        for name, *_, outline, attributes in filter(
+            None, csv.reader(read_text(path).split("\n")[1:])
+        ):
+            text = f'{{"shape_attributes": {outline}, "region_attributes": {attributes}}}'
+            region = decode_json(text, path, Region, "VIA")
+            images.setdefault(name, []).extend([region] if region.shape_attributes.name else [])
+    except (csv.Error, ValueError) as error:
+        raise BoxwrightError(f"{path}: not valid VIA CSV: {error}") from None
+    return list(images.items())
 
 
 def _class_key(regions: Iterable[Region], path: Path) -> str | None:
