@@ -77,15 +77,17 @@ EXPORTS = {
         "metadata/classes.csv": "/m/01,cat\n/m/02,dog",
     },
     "keras": {"_annotations.txt": "a b.jpg 40,20,60,30,1\n", "_classes.txt": "dog\ncat"},
+    "keras by another name": {"labels.txt": "a b.jpg 40,20,60,30,0", "obj.names": "cat"},
     "dota": {"labelTxt/a b.txt": "40 20 60 20 60 30 40 30 cat 1", "data.yaml": "names: [cat]"},
     "csv beside strays": {
         "a.csv": CSV,
         "anchors.txt": "1 .1 .2 .3 .4",
         "a b.txt": "7 51.5 30.1 240 12",
         "old.yaml": "names: [dog]",
+        "spots.json": [{"coordinates": [1, 2]}],
         "drawing.json": {"shapes": ["round"]},
     },
-    "coco": {"a.json": coco_json({"bbox": [40, 20, 20, 10]}, names=["a b.jpg"])},
+    "coco": {"a.json": coco_json({"bbox": [40, 20, 20, 10]}, names=["a b.jpg"]) | {"info": SIZE}},
     "voc": {"a b.xml": voc_xml(*CAT)},
     "labelme": {"a b.json": {"shapes": [{"label": "cat", "points": [[40, 20], [60, 30]]}]}},
 }

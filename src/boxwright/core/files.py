@@ -138,9 +138,11 @@ def read_text(path: Path, most: int = MAX_LABEL_BYTES, errors: str = "strict") -
 
 
 def read_utf8(path: Path) -> bytes:
-    """The same text as UTF-8 bytes. Plain ASCII is not copied, which matters for a large file."""
+    """For a parser of UTF-8 bytes, which saves decoding a large file twice."""
     content = read_bytes(path)
-    return content if content.isascii() else read_text(path).encode()
+    if content.startswith(_UTF16_MARKS):
+        return read_text(path).encode()
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def start_of(path: Path, count: int = _START) -> bytes:

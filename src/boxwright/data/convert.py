@@ -11,6 +11,7 @@ from boxwright.core.files import is_partial, naming, staging_in
 from boxwright.core.images import exists
 from boxwright.core.inputs import mark_own_set
 from boxwright.core.interrupts import uninterrupted
+from boxwright.data.archive import is_archive
 from boxwright.data.dataset import Dataset
 from boxwright.data.formats import WRITERS, format_named
 from boxwright.data.formats.target import Target
@@ -60,6 +61,8 @@ def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[st
 
 def _lies_within(out: Path, data: Dataset) -> bool:
     """Whether `out` is under the folder that holds the set's labels and its pictures."""
+    if is_archive(data.source):
+        return False
     named = data.source if data.source.is_dir() else data.source.parent
     around = (named.resolve(), *named.resolve().parents)
     picture = data[0].path.parent.resolve()

@@ -1,7 +1,6 @@
 """The lists of names beside formats that give classes by number."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from boxwright.core.errors import BoxwrightError, some
 from boxwright.core.files import read_lines
@@ -13,7 +12,7 @@ def listed_names(source: Source) -> dict[int, str]:
     """From a names file in the data or just above it; with none, classes go by their numbers."""
     inside = source.ending(".txt", ".names", ".labels")
     for files in (inside, source.root.iterdir(), source.root.parent.iterdir()):
-        lists = {tuple(read_lines(path)): path for path in sorted(filter(_is_list, files))}
+        lists = {tuple(read_lines(path)): path for path in sorted(filter(is_class_list, files))}
         # labelImg writes the classes that it has met so far, so an older list starts a newer one.
         longest = max(lists, key=len, default=())
         if any(names != longest[: len(names)] for names in lists):
@@ -21,10 +20,6 @@ def listed_names(source: Source) -> dict[int, str]:
         if longest:
             return dict(enumerate(longest))
     return {}
-
-
-def _is_list(path: Path) -> bool:
-    return is_class_list(path) and path.is_file()
 
 
 def class_name(label: float, names: Mapping[int, str], place: str) -> str:

@@ -33,7 +33,7 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             if row := DOTA_ROW.fullmatch(line):
                 values = list(map(number, row["corners"].split()))
                 box = around_points(values[::2], values[1::2])
-                into.add(index, [Shape(row["name"], box, row["difficult"] not in (None, "0"))])
+                into.add(index, [Shape(row["name"], box, row["difficult"] in ("1", "2"))])
             elif line and not _HEADER.match(line):
                 reason = f"expected 8 numbers and a class, found {line[:60]!r}"
                 into.lose(index, f"{path}, line {line_number}", reason)

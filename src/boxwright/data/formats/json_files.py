@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from boxwright.core.errors import BoxwrightError
+from boxwright.core.errors import BoxwrightError, EncodingError
 from boxwright.core.files import MAX_LABEL_BYTES, check_size, mentions, read_utf8, start_of
 
 T = TypeVar("T")
@@ -22,12 +22,14 @@ def json_format(path: Path) -> str | None:
     keys = set(re.findall(rb'"(\w+)"\s*:', start))
     if b"shapes" in keys:
         return "labelme"
-    if keys & {b"from_name", b"original_width", b"was_cancelled", b"annotation_id", b"file_upload"}:
-        return "label-studio"
     if start.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"["):
-        if b"data" in keys and mentions(path, b'"original_width"', b'"result"'):
+        is_task = b"data" in keys and mentions(path, b'"from_name"', b'"result"')
+        if is_task or keys & {b"from_name", b"original_width", b"annotation_id"}:
             return "label-studio"
-        return "createml" if mentions(path, b'"coordinates"') and b"geometry" not in keys else None
+        is_picture = keys & {b"image", b"imagefilename"}
+        return "createml" if is_picture and mentions(path, b'"coordinates"') else None
+    if keys & {b"from_name", b"was_cancelled"} and mentions(path, b'"data"'):
+        return "label-studio"
     if keys >= {b"filename", b"regions"} or keys & {b"_via_settings", b"_via_img_metadata"}:
         return "via"
     if mentions(path, b'"images"') and mentions(path, b'"annotations"', b'"categories"'):
@@ -49,5 +51,7 @@ def decode_json(content: bytes | str, path: Path, kind: type[T], title: str) -> 
         except msgspec.DecodeError:
             content = msgspec.json.encode(json.loads(content))
             return msgspec.json.decode(content, type=kind, strict=False)
+    except UnicodeDecodeError:
+        raise EncodingError(f"{path}: is not UTF-8 text; save the file as UTF-8") from None
     except UNREADABLE as error:
         raise BoxwrightError(f"{path}: not valid {title} JSON: {error}") from None

@@ -10,7 +10,7 @@ from boxwright.data.numbers import unwrapped
 
 _NUMBER = r"[-+]?[\d.][\d.eE+-]*+"
 DOTA_ROW = re.compile(
-    rf"(?P<corners>(?:{_NUMBER}\s++){{8}})(?P<name>\S.*?)(?:\s+(?P<difficult>\d))?"
+    rf"(?P<corners>(?:{_NUMBER}\s++){{8}})(?P<name>\S.*?)(?:\s+(?P<difficult>[\d.]+))?"
 )
 _ROWS = {
     "keras": re.compile(rf".*\.[a-zA-Z]\w{{2,3}}(\s++({_NUMBER},){{4}}{_NUMBER})+(\s\S*)?"),
@@ -27,7 +27,8 @@ _SAMPLED = 50  # files that are looked at for a second format, once one has been
 
 def is_class_list(path: Path) -> bool:
     name = path.name.lower()
-    return name in _NAME_LISTS or name.endswith(".names")
+    is_named = name in _NAME_LISTS or name.endswith(".names")
+    return is_named and path.is_file() and _format_of(path) is None  # labels.txt may hold boxes
 
 
 def first_lines(path: Path) -> list[str]:

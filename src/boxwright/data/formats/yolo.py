@@ -35,9 +35,10 @@ _UNLABELLED = (
 def label_files(source: Source) -> list[Path]:
     """The files that describe the set, or else its label files."""
     configs = list(filter(_describes_a_set, source.ending(".yaml", ".yml", ".data")))
-    if configs and not any(source.text_files.with_rows("dota")):  # Roboflow adds one to DOTA's
-        return configs
-    return source.text_files.label_files("yolo")
+    texts = source.text_files
+    if any(texts.with_rows("dota")) and not any(texts.with_rows("yolo")):
+        return []  # Roboflow puts a data.yaml beside DOTA's files
+    return configs or texts.label_files("yolo")
 
 
 def _describes_a_set(path: Path) -> bool:
