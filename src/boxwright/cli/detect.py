@@ -48,7 +48,9 @@ def detect(
     tile: Tile = None,
     labels: Annotated[
         str | None,
-        Option(metavar="FORMAT", help="Write a data set to correct: coco, voc, yolo or labelme."),
+        Option(
+            metavar="FORMAT", help="Labels to correct: coco, voc, yolo, labelme or label-studio."
+        ),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The folder for --labels; labelled by default.")

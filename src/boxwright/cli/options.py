@@ -12,16 +12,14 @@ if TYPE_CHECKING:
     from boxwright.data.dataset import Dataset
 
 Data = Annotated[
-    Path, Argument(metavar="DATA", help="A folder of labelled pictures, or a label file.")
+    Path, Argument(metavar="DATA", help="A folder or zip of labelled pictures, or a label file.")
 ]
 Images = Annotated[
     Path | None, Option(metavar="DIR", help="Where the pictures are, if they lie elsewhere.")
 ]
 Format = Annotated[
     str | None,
-    Option(
-        metavar="NAME", help="coco, voc, yolo, csv, labelme, cvat or tfrecord, if DATA has several."
-    ),
+    Option(metavar="NAME", help="Such as coco, voc, yolo or csv, if DATA has several."),
 ]
 Rename = Annotated[
     list[str] | None,
