@@ -26,7 +26,8 @@ _SIDE = 8
 MOST_THUMBNAILS = 5000  # the latest, which keeps model.json small
 # In grey levels, at the pixel where two thumbnails differ most:
 _SAME = 2  # saving a picture again changes no more
-_DISTINCT = 6  # the next nearest must be further, or this is one of many frames of a still scene
+_ALIKE = 6
+_MOST_ALIKE = 4  # where more are alike, they are frames of a still scene, which look the same
 
 
 class Identity(NamedTuple):
@@ -101,12 +102,12 @@ class Recogniser:
         if not (picture.thumbnail and len(self._thumbnails)):
             return False
         thumbnail = np.frombuffer(picture.thumbnail, np.uint8)
-        if np.ptp(thumbnail) <= 2 * _DISTINCT:  # too plain to tell from another
+        if np.ptp(thumbnail) <= 2 * _ALIKE:  # too plain to tell from another
             return False
-        near = self._thumbnails[np.abs(self._means - thumbnail.mean()) <= _DISTINCT]
+        near = self._thumbnails[np.abs(self._means - thumbnail.mean()) <= _ALIKE]
         distances = np.abs(near - thumbnail).max(axis=1)
-        close = distances[distances <= _DISTINCT]
-        return len(close) == 1 and bool(close[0] <= _SAME)
+        alike = distances[distances <= _ALIKE]
+        return 0 < len(alike) <= _MOST_ALIKE and bool(alike.min() <= _SAME)
 
 
 def _joined(records: list[TrainedOn]) -> TrainedOn:
