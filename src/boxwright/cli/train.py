@@ -1,6 +1,7 @@
 """`boxwright train`."""
 
 import gc
+import importlib
 import os
 import time
 from pathlib import Path
@@ -22,6 +23,7 @@ from boxwright.cli.options import (
 )
 from boxwright.cli.output import printable
 from boxwright.core.errors import require_extra
+from boxwright.core.memory import no_cycle_collection
 
 
 def train(
@@ -74,10 +76,16 @@ def train(
     from boxwright import training
     from boxwright.core.model_folder import read_info
 
+    labelled = open_data(data, images, format, rename, classes)
+    validation = None if val is None else open_data(val, images, format, rename, classes)
+    # Searching torch's objects for garbage, again and again and at exit, would take seconds.
+    with no_cycle_collection():
+        importlib.import_module("boxwright.training.run")
+        gc.freeze()
     training.train(
-        open_data(data, images, format, rename, classes),
+        labelled,
         out,
-        val=None if val is None else open_data(val, images, format, rename, classes),
+        val=validation,
         model=model,
         weights=weights,
         proposals=proposals,
@@ -92,7 +100,6 @@ def train(
         overwrite=overwrite,
         started=started,
     )
-    gc.freeze()  # or Python spends a second on torch's objects as it exits
     if os.environ.get("RANK", "0") != "0":
         return
     info = read_info(out)

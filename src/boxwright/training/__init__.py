@@ -5,7 +5,6 @@ from pathlib import Path
 
 from boxwright.core.errors import require_extra
 from boxwright.core.files import StrPath
-from boxwright.core.memory import no_cycle_collection
 from boxwright.core.model_folder import read_info
 from boxwright.core.specs import DeepBoxSpec
 from boxwright.data.dataset import Dataset, as_dataset
@@ -71,8 +70,7 @@ def train(
     )
     data, val = as_dataset(data), None if val is None else as_dataset(val)
 
-    with no_cycle_collection():
-        from boxwright.training.run import run
+    from boxwright.training.run import run
 
     proposer = as_proposer(proposals)
     run(request, data, val, proposer, started)
