@@ -3,6 +3,7 @@
 import errno
 import json
 import signal
+import time
 from collections import Counter
 from itertools import chain
 from pathlib import Path
@@ -61,6 +62,25 @@ def test_luck_is_not_taken_for_a_drop_and_a_real_one_is_seen(shapes):
     assert not is_second_worse(mixed_ap(data, poor, good), len(data))
     few = data.having(data.samples[:3])  # on which any model may lose every time
     assert not is_second_worse(mixed_ap(few, good[:3], poor[:3]), 3)
+
+
+def test_proposers_are_compared_by_their_recall(shapes):
+    from boxwright.evaluation.comparison import is_second_worse, mixed_recall
+    from boxwright.evaluation.recall import COUNTS
+
+    data = Dataset.open(shapes)
+    good, poor = ([np.full((len(s.boxes), len(COUNTS)), iou) for s in data] for iou in (0.9, 0.6))
+    assert is_second_worse(mixed_recall(data, good, poor), len(data))
+    assert not is_second_worse(mixed_recall(data, good, [*poor[:2], *good[2:]]), len(data))
+
+
+def test_a_timed_run_that_is_stopped_leaves_a_model_and_resumes(shapes, tmp_path, monkeypatch):
+    before_step(monkeypatch, lambda *a: a[2] == 1 and signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        boxwright.train(shapes, tmp_path, minutes=60, size=64)
+    assert boxwright.load(tmp_path).info.provenance["steps"] == 2
+    model = boxwright.train(shapes, tmp_path, resume=True, started=time.monotonic() - 3600)
+    assert model.info.provenance["steps"] == 3 and (tmp_path / "report.html").exists()
 
 
 @pytest.mark.parametrize(("pictures", "keeps_final"), [(3, True), (12, False)])

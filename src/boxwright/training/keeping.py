@@ -87,7 +87,7 @@ class Keeper:
         caveat = (
             f"The figures were measured {self._state.progress:.0%} of the way through the run, "
             f"before the {len(parts.joining)} held-out pictures joined the training pictures. "
-            "The saved model trained on after that, so they cannot score it again."
+            "The saved model has since trained on them, so they cannot score it again."
         )
         changes = {
             "training_pictures": facts["training_pictures"] + len(parts.joining),
