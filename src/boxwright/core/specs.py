@@ -13,6 +13,7 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0)]
 NonNegative = Annotated[float, Meta(ge=0)]
 Side = Annotated[int, Meta(ge=32, le=4096)]
+ResizeRule = Literal["smooth", "torchvision", "tensorflow"]
 
 
 class Spec(Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,7 +25,7 @@ class InputSpec(Spec, frozen=True):
     """The height and width that a picture is stretched to."""
     keep_aspect: bool = False
     """Instead, scale it until its short side reaches `size[0]` or its long side `size[1]`."""
-    resize: Literal["smooth", "torchvision", "tensorflow"] = "smooth"
+    resize: ResizeRule = "smooth"
     """"smooth" averages as it reduces. The others are those frameworks' float bilinear resize."""
     pad_square: bool = False
     """The picture is padded with black at the bottom and right, to a square of `size[1]`."""

@@ -10,13 +10,20 @@ from numpy.typing import NDArray
 
 from boxwright.core.boxes import Floats, Ints
 from boxwright.core.images import Pixels
-from boxwright.core.specs import InputSpec
+from boxwright.core.specs import InputSpec, ResizeRule
 
 _BAND = 16_000  # values resized at a time: larger temporaries cost more to allocate than to fill
 _SMALLEST = 32  # a sliver of a picture still gets a cell on every map
 
 
-def resize(pixels: Pixels, height: int, width: int) -> Pixels:
+def resize(pixels: Pixels, height: int, width: int, rule: ResizeRule = "smooth") -> Pixels:
+    if rule == "smooth":
+        return _smooth(pixels, height, width)
+    image = np.rint(_bilinear(pixels, height, width, rule)[0])
+    return cast(Pixels, image.transpose(1, 2, 0).astype(np.uint8, order="C"))
+
+
+def _smooth(pixels: Pixels, height: int, width: int) -> Pixels:
     """Bilinear resize, after halving until it reads every pixel, so that no thin line is lost.
 
     Halving has a fast path in OpenCV; its general area filter is several times slower.
@@ -62,7 +69,12 @@ def prepare(pixels: Pixels, spec: InputSpec) -> NDArray[np.float32]:
     height, width = input_size(spec, *pixels.shape[:2])
     if spec.resize == "smooth":
         return as_input(resize(pixels, height, width))
-    shift = 0 if spec.resize == "tensorflow" else 0.5  # TensorFlow aligns corners, not centres
+    return _bilinear(pixels, height, width, spec.resize)
+
+
+def _bilinear(pixels: Pixels, height: int, width: int, rule: ResizeRule) -> NDArray[np.float32]:
+    """A framework's own resize, to 1×3×H×W."""
+    shift = 0 if rule == "tensorflow" else 0.5  # TensorFlow aligns corners, not centres
     above, below, down = _neighbours(pixels.shape[0], height, shift)
     left, right, across = _neighbours(pixels.shape[1], width, shift)
     # Places along a row of the picture, ordered by channel and then by column.

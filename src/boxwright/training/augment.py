@@ -11,7 +11,7 @@ from numpy.random import Generator
 from boxwright.core import boxes as geometry
 from boxwright.core.boxes import Floats, Ints
 from boxwright.core.images import Pixels
-from boxwright.core.specs import AugmentSpec
+from boxwright.core.specs import AugmentSpec, ResizeRule
 from boxwright.engine.preprocess import resize
 
 FILL = (123, 117, 104)  # ImageNet's mean colour
@@ -28,11 +28,11 @@ class View(NamedTuple):
     classes: Ints
 
 
-def whole(view: View, size: tuple[int, int]) -> View:
+def whole(view: View, size: tuple[int, int], rule: ResizeRule) -> View:
     """The picture stretched to `size` (height, width), as detection sees it."""
     rows, columns = view.pixels.shape[:2]
     boxes = geometry.scale(view.boxes, size[1] / columns, size[0] / rows)
-    return View(resize(view.pixels, *size), boxes, view.classes)
+    return View(resize(view.pixels, *size, rule), boxes, view.classes)
 
 
 def flip(view: View) -> View:
@@ -58,6 +58,7 @@ def jitter(
     canvas: tuple[int, int],
     spec: AugmentSpec,
     rng: Generator,
+    rule: ResizeRule = "smooth",
 ) -> View:
     """Zoom, shift and recolour; at times as one of four pictures that share the canvas.
 
@@ -74,14 +75,19 @@ def jitter(
     classes = []
     for (top, bottom), (left, right) in product(pairwise(rows), pairwise(columns)):
         source = another() if boxes else view
-        tile = _paint(source, size, pixels[top:bottom, left:right], spec, rng)
+        tile = _paint(source, size, pixels[top:bottom, left:right], spec, rng, rule)
         boxes.append(tile.boxes + np.array([left, top, left, top]))
         classes.append(tile.classes)
     return _recolour(View(pixels, np.concatenate(boxes), np.concatenate(classes)), spec.colour, rng)
 
 
 def _paint(
-    view: View, size: tuple[int, int], frame: Pixels, spec: AugmentSpec, rng: Generator
+    view: View,
+    size: tuple[int, int],
+    frame: Pixels,
+    spec: AugmentSpec,
+    rng: Generator,
+    rule: ResizeRule,
 ) -> View:
     """Put the picture, at about `size`, at a random place in or around `frame`."""
     zoom, stretch = spec.zoom ** rng.uniform(-1, 1), min(spec.zoom, _STRETCH) ** rng.uniform(-1, 1)
@@ -98,7 +104,7 @@ def _paint(
     frame[0] = FILL
     frame[1:] = frame[0]
     frame[place[1] : place[1] + shown[1], place[0] : place[0] + shown[0]] = resize(
-        part, shown[1], shown[0]
+        part, shown[1], shown[0], rule
     )
     moved = geometry.scale(view.boxes - np.tile(start, 2), *(shown / taken))
     boxes = geometry.clip(moved, *shown)

@@ -9,7 +9,8 @@ from numpy.random import Generator
 
 from boxwright.core import boxes as geometry
 from boxwright.core.images import Pixels
-from boxwright.training.augment import View, window
+from boxwright.core.specs import ResizeRule
+from boxwright.training.augment import View, whole, window
 
 _LEAST_IOUS = (None, 0.1, 0.3, 0.5, 0.7, 0.9, 0.0)  # None keeps the whole picture
 _TRIES = 50
@@ -22,11 +23,15 @@ _RESAMPLERS = (
 )
 
 
-def paper_ssd(view: View, size: tuple[int, int], rng: Generator) -> View:
+def paper_ssd(
+    view: View, size: tuple[int, int], rng: Generator, rule: ResizeRule = "smooth"
+) -> View:
     view = view._replace(pixels=_distort(view.pixels, rng))
     if rng.random() < 0.5:
         view = _zoom_out(view, rng)
     view = _crop(view, rng)
+    if rule != "smooth":  # an imported model keeps its own
+        return whole(view, size, rule)
     rows, columns = view.pixels.shape[:2]
     pixels = cv2.resize(view.pixels, size[::-1], interpolation=rng.choice(_RESAMPLERS))
     boxes = geometry.scale(view.boxes, size[1] / columns, size[0] / rows)

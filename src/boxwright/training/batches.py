@@ -1,6 +1,6 @@
 """Training batches. Each depends only on the seed and its step, so a run can resume anywhere."""
 
-import logging
+import copy
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -11,22 +11,18 @@ import torch
 from torch import Tensor
 
 from boxwright.core import boxes as geometry
-from boxwright.core.errors import PictureError
-from boxwright.core.images import read_reduced, size_of
+from boxwright.core.images import size_of
 from boxwright.core.specs import AugmentSpec, DeepBoxSpec, ModelSpec, TakesProposals
 from boxwright.data.dataset import Dataset
-from boxwright.data.sample import Sample
-from boxwright.engine.preprocess import input_size, resize
+from boxwright.engine.preprocess import input_size
 from boxwright.networks.parts.losses import Target
 from boxwright.proposals import Proposer
 from boxwright.training import augment
 from boxwright.training.augment import View
 from boxwright.training.augment_ssd import paper_ssd
-
-log = logging.getLogger(__name__)
+from boxwright.training.pictures import BLANK, Pictures
 
 _PROPOSAL = -1  # proposals ride through augmentation as boxes of this class
-_BLANK = np.full((32, 32, 3), augment.FILL, np.uint8)
 _FULL_SIZE_FROM = 0.7  # of the run
 _MOSAIC_UNTIL = 0.85  # the run ends on pictures like those that it will be used on
 
@@ -55,8 +51,13 @@ class Batches:
         self._slots = range(rank, self.size, processes)
         """This process's places in each batch."""
         self.per_epoch = len(data) / self.size
-        self._cache: dict[Sample, View] = {}
-        self._cached_bytes = 0
+        self._pictures = Pictures(spec)
+
+    def having(self, data: Dataset) -> "Batches":
+        """Batches like these from other samples. None is decoded a second time."""
+        other = copy.copy(self)
+        other._data, other.per_epoch = data, len(data) / self.size
+        return other
 
     def make(self, step: int, progress: float) -> Batch:
         spec = self._spec.training.augment
@@ -84,67 +85,36 @@ class Batches:
         ]
         return [int(index) for index in np.concatenate(orders)[start : start + self.size]]
 
-    def _input_size(self, view: View, progress: float) -> tuple[int, int]:
-        start = self._spec.training.start_scale
-        lack = (1 - start) * max(0, 1 - progress / _FULL_SIZE_FROM)
-        full = input_size(self._spec.input, *view.pixels.shape[:2])
-        height, width = (side - 32 * int(side * lack / 32 + 0.49) for side in full)
-        return height, width
+    def _sizes(self, view: View, progress: float) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The height and width that a picture is scaled to, and those of the part that is seen."""
+        training = self._spec.training
+        height, width = input_size(self._spec.input, *view.pixels.shape[:2])
+        rows, columns = height, width
+        if training.window and (share := training.window / math.sqrt(height * width)) < 1:
+            rows, columns = (32 * max(1, round(side * share / 32)) for side in (height, width))
+        lack = (1 - training.start_scale) * max(0, 1 - progress / _FULL_SIZE_FROM)
+        fewer = [side - 32 * int(side * lack / 32 + 0.49) for side in (rows, columns)]
+        return (height * fewer[0] // rows, width * fewer[1] // columns), (fewer[0], fewer[1])
 
     def _view(
         self, index: int, progress: float, spec: AugmentSpec, rng: np.random.Generator
     ) -> View:
         def picture(index: int) -> View:
-            view = self._read(index)
+            view = self._pictures.read(self._data[index])
             if self._proposing(progress):
                 view = self._with_proposals(view, index)
             return augment.flip(view) if spec.flip and rng.random() < 0.5 else view
 
         view = picture(index)
-        size = self._input_size(view, progress)
+        size, canvas = self._sizes(view, progress)
+        rule = self._spec.input.resize
         if spec.kind == "none":
-            return augment.whole(view, size)
+            return augment.whole(view, size, rule)
         if spec.kind == "ssd":
-            return paper_ssd(view, size, rng)
+            return paper_ssd(view, size, rng, rule)
         return augment.jitter(
-            view,
-            lambda: picture(int(rng.integers(len(self._data)))),
-            size,
-            self._canvas(size),
-            spec,
-            rng,
+            view, lambda: picture(int(rng.integers(len(self._data)))), size, canvas, spec, rng, rule
         )
-
-    def _canvas(self, size: tuple[int, int]) -> tuple[int, int]:
-        side = self._spec.training.window
-        if side is None or side**2 >= size[0] * size[1]:
-            return size
-        height, width = (32 * round(n * side / math.sqrt(size[0] * size[1]) / 32) for n in size)
-        return max(32, height), max(32, width)
-
-    def _read(self, index: int) -> View:
-        """A picture, no larger than a zoomed view needs, and kept while there is room."""
-        sample = self._data[index]
-        if sample in self._cache:
-            return self._cache[sample]
-        most = 2 * self._spec.input.size[0]
-        try:
-            pixels, _ = read_reduced(sample.file, most)
-        except PictureError as error:  # its header was sound, or it would not be here
-            log.warning("%s; left out", error)
-            return self._cache.setdefault(
-                sample, View(_BLANK, sample.boxes[:0], sample.classes[:0])
-            )
-        shrink = min(1, most / min(pixels.shape[:2]))
-        height, width = (round(side * shrink) for side in pixels.shape[:2])
-        pixels = resize(pixels, height, width)
-        boxes = geometry.scale(sample.boxes, width / sample.width, height / sample.height)
-        boxes = geometry.clip(boxes, width, height)
-        view = View(pixels, boxes[~sample.crowd], sample.classes[~sample.crowd])
-        if self._cached_bytes + pixels.nbytes <= self._spec.training.cache_megabytes << 20:
-            self._cache[sample] = view
-            self._cached_bytes += pixels.nbytes
-        return view
 
     def _proposing(self, progress: float) -> bool:
         first = self._spec.stage_one if isinstance(self._spec, DeepBoxSpec) else 0
@@ -152,7 +122,7 @@ class Batches:
 
     def _with_proposals(self, view: View, index: int) -> View:
         assert self._proposer is not None and isinstance(self._spec, TakesProposals)
-        if view.pixels is _BLANK:
+        if view.pixels is BLANK:
             return view
         found = self._proposer(self._data[index].file, top=self._spec.proposals)
         width, height = size_of(view.pixels)

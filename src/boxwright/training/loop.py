@@ -14,7 +14,6 @@ from boxwright.core.model_folder import read_info
 from boxwright.core.parallel import cores, ordered_map
 from boxwright.core.specs import DeepBoxSpec
 from boxwright.core.terminal import clock, progress_bar
-from boxwright.data.dataset import Dataset
 from boxwright.proposals import Proposer
 from boxwright.training.batches import Batch, Batches
 from boxwright.training.budget import Budget
@@ -45,11 +44,13 @@ class Trainer:
         started: float,
     ) -> None:
         self.learner, self.folder, self.state, self.team = learner, folder, state, team
-        self._parts, self._proposer = parts, proposer
+        self._parts = parts
         validator = Validator(parts.val, graph, proposer, folder, state, team)
         self.keeper = Keeper(validator, parts, folder, state, team)
         timings = validator.fit_to_budget(learner.average)
-        self._first = self._batches(parts.training)
+        self._first = Batches(
+            parts.training, state.info.spec, state.seed, proposer, team.rank, team.size
+        )
         # A network that runs on each crop validates on far more of them than it trains on.
         spec = state.info.spec
         crops = (
@@ -73,13 +74,9 @@ class Trainer:
                 self._save()
             if state.joined:
                 log.info("The %d held-out pictures now join the training", len(parts.joining))
-                self._step_through(self._batches(parts.with_hold_out()), interrupted)
+                self._step_through(self._first.having(parts.with_hold_out()), interrupted)
                 self.keeper.keep_unscored(self.learner.average)
                 self._save()
-
-    def _batches(self, data: Dataset) -> Batches:
-        state, team = self.state, self.team
-        return Batches(data, state.info.spec, state.seed, self._proposer, team.rank, team.size)
 
     def _step_through(self, batches: Batches, interrupted: threading.Event) -> None:
         """Until the budget is spent or the hold-out is to join. Validates and saves on the way."""

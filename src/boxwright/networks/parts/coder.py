@@ -85,7 +85,8 @@ class DistributionCoder:
     def entropy(self, codes: Tensor, boxes: Tensor, anchors: Tensor) -> Tensor:
         """The distribution focal loss of each box (Li et al., 2020), as a mean of its sides."""
         logs = codes.unflatten(-1, (4, self._spec.bins)).log_softmax(dim=-1)
-        return -(logs * self._shares(boxes, anchors)).sum(dim=-1).mean(dim=-1)
+        entropies: Tensor = -(logs * self._shares(boxes, anchors)).sum(dim=-1)
+        return entropies.mean(dim=-1)
 
     def _shares(self, boxes: Tensor, anchors: Tensor) -> Tensor:
         (first, last), bins = self._spec.span, self._spec.bins
