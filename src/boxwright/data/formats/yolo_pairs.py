@@ -93,10 +93,10 @@ def _pairs_in(place: Path, split: str, source: Source, home: Path, into: Collect
         found = {source.pictures.find_own(p, split): p for p in own}
         labels = [found.get(picture) for picture in pictures]
     if pictures and not any(labels):
-        into.report(place, "none of these pictures has a label file; left out")
+        into.report(place, "no label file has the name of any of these pictures; left out")
         return []
     for folder in {label.parent for label in labels if label} if place.is_dir() else ():
-        for orphan in sorted(set(folder.glob("*.txt")).difference(labels)):
+        for orphan in sorted(set(folder.glob("*.[tT][xX][tT]")).difference(labels)):
             if source.text_files.has_rows(orphan, "yolo"):
                 into.report(orphan, "no picture has this name; left out")
     return [Pair(p, label, split) for p, label in zip(pictures, labels, strict=True)]
