@@ -77,6 +77,7 @@ SAME_BOX = {
     "YOLO with both": ("a.txt", f"{ROW} .87 12"),
     "YOLO polygon with a confidence": ("a.txt", "0 .45 .1 .55 .1 .5 .9 .87"),
     "YOLO corners": ("a.txt", "0 .45 .1 .55 .1 .55 .9 .45 .9"),
+    "YOLO pentagon": ("a.txt", "0 .45 .5 .46 .9 .55 .7 .55 .3 .5 .1"),
     "YOLO pose": ("a.txt", f"{ROW} .5 .2 2 0 0 0"),
     "YOLO pose, all there": ("a.txt", f"{ROW} .5 .2 .48 .6 .52 .8"),
     "np.savetxt": ("a.txt", " ".join(f"{n:.18e}" for n in (0, 0.5, 0.5, 0.1, 0.8))),

@@ -45,6 +45,13 @@ def around_points(xs: Sequence[float], ys: Sequence[float]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def is_convex(xs: Sequence[float], ys: Sequence[float]) -> bool:
+    """Whether the outline bends the same way at every corner."""
+    edges = [complex(xs[n] - xs[n - 1], ys[n] - ys[n - 1]) for n in range(len(xs))]
+    bends = [(edges[n - 1].conjugate() * edge).imag for n, edge in enumerate(edges)]
+    return min(bends) >= 0 or max(bends) <= 0
+
+
 def around_turned(box: Box, turn: float) -> Box:
     x1, y1, x2, y2 = box
     cosine, sine = map(abs, _direction(turn))

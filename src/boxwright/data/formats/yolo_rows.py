@@ -27,6 +27,8 @@ class _LongRow(NamedTuple):
     last: float
     keypoints: int
     """How many numbers each keypoint has if the row could be a pose: 2 or 3, or else 0."""
+    convex: bool
+    """Whether, if it could be a pose, it also makes a convex polygon."""
 
 
 def numbers_in(line: str) -> list[float]:
@@ -73,7 +75,9 @@ class Rows:
                 continue
             # An odd number at the end of a polygon is a confidence.
             outline = shapes.scaled(shapes.around_points(values[:-1:2], values[1::2]), *size)
-            row = _LongRow(picture, name, box, outline, len(values), values[-1], _keypoints(values))
+            keypoints = _keypoints(values)
+            convex = keypoints == 2 and shapes.is_convex(values[::2], values[1::2])
+            row = _LongRow(picture, name, box, outline, len(values), values[-1], keypoints, convex)
             self._long.append(row)
         self._into.add(picture, boxes)
 
@@ -107,7 +111,10 @@ class Rows:
             return False
         if kinds[3] > len(rows) / 2:
             return True
-        if self._pose is None and kinds[2] + kinds[3] >= 0.9 * len(rows):
+        # A polygon in mid-picture lies in its "box" too. Any triangle is convex, so many must.
+        most, could_be_triangles = 0.9 * len(rows), rows[0].length == 6
+        are_outlines = len(rows) < 10 if could_be_triangles else sum(r.convex for r in rows) >= most
+        if self._pose is None and kinds[2] + kinds[3] >= most and not are_outlines:
             advice = "if they are polygons, add a data.yaml that has no kpt_shape"
             self._into.report(place, f"the rows are taken for boxes with keypoints; {advice}")
             return True
@@ -130,8 +137,4 @@ def _keypoints(values: list[float]) -> int:
 
     if len(rest) % 3 == 0 and (set(rest[2::3]) <= {0, 1, 2} or (len(rest) % 2 and lie_in_box(3))):
         return 3  # the third is a visibility, or a model's confidence
-    xs, ys = values[::2], values[1::2]
-    is_turned_box = len(values) == 8 and all(
-        abs(v[0] - v[1] + v[2] - v[3]) < 0.01 for v in (xs, ys)
-    )
-    return 2 if len(rest) > 2 and len(rest) % 2 == 0 and not is_turned_box and lie_in_box(2) else 0
+    return 2 if len(rest) % 2 == 0 and lie_in_box(2) else 0
