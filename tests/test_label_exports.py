@@ -88,7 +88,7 @@ EXPORTS = {
         "drawing.json": {"shapes": ["round"]},
     },
     "coco": {"a.json": coco_json({"bbox": [40, 20, 20, 10]}, names=["a b.jpg"]) | {"info": SIZE}},
-    "voc": {"a b.xml": voc_xml(*CAT)},
+    "voc": {"a b.xml": '<?xml version="1.0" encoding="utf-8"?>' + voc_xml(*CAT)},
     "labelme": {"a b.json": {"shapes": [{"label": "cat", "points": [[40, 20], [60, 30]]}]}},
 }
 

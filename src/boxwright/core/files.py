@@ -20,7 +20,7 @@ from boxwright.core.interrupts import uninterrupted
 StrPath = str | os.PathLike[str]
 
 _START = 4096
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 MAX_LABEL_BYTES = 4 << 30
 """For a file that labels a whole data set."""
 MAX_SMALL_BYTES = 64 << 20
@@ -122,7 +122,7 @@ def open_text(path: Path, most: int = MAX_LABEL_BYTES, errors: str = "strict") -
     """UTF-8, or UTF-16 where a byte-order mark says so."""
     check_size(path, most)
     with path.open("rb") as file:
-        encoding = "utf-16" if file.peek(2).startswith(_UTF16_MARKS) else "utf-8-sig"
+        encoding = "utf-16" if file.peek(2).startswith(UTF16_MARKS) else "utf-8-sig"
         try:
             yield io.TextIOWrapper(file, encoding, errors)
         except UnicodeDecodeError as error:
@@ -140,7 +140,7 @@ def read_text(path: Path, most: int = MAX_LABEL_BYTES, errors: str = "strict") -
 def read_utf8(path: Path) -> bytes:
     """For a parser of UTF-8 bytes, which saves decoding a large file twice."""
     content = read_bytes(path)
-    if content.startswith(_UTF16_MARKS):
+    if content.startswith(UTF16_MARKS):
         return read_text(path).encode()
     return content.removeprefix(codecs.BOM_UTF8)
 
@@ -155,7 +155,7 @@ def mentions(path: Path, *words: bytes) -> bool:
     """Whether any of `words` is in the file, which is not read into memory."""
     with path.open("rb") as file:
         start = file.read(_START)
-        if start.startswith(_UTF16_MARKS):
+        if start.startswith(UTF16_MARKS):
             words = tuple(b"\0".join(bytes([letter]) for letter in word) for word in words)
         if (found := any(word in start for word in words)) or len(start) < _START:
             return found
