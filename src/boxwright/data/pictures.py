@@ -23,6 +23,7 @@ from boxwright.data.folders import (
 from boxwright.data.splits import FolderSplits, split_named, split_of
 
 _FOLDERS = ("images", "jpegimages")
+_FIFTYONE = ("labels", "data")  # its folders of labels and of pictures
 _LEVELS_UP = 3
 # Label Studio puts eight hex digits before an uploaded file's name. A date is no such thing.
 _UPLOADED = re.compile(r"(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__)(.+)")
@@ -238,6 +239,7 @@ class PictureFinder:
             partners = [name for name in beside if about and subject(parts_of(name)) == about]
             usual = [name for name in names if name.casefold() in _FOLDERS]
             usual += [name for name in beside if split_named(name) and name.isalnum()]
+            usual += [name for name in beside if (self._root.name, name) == _FIFTYONE]
             for chosen in (set(partners) - {self._root.name}, usual):
                 if found := _by_stem(
                     p for name in sorted(chosen) for p in walk_names(parent / name)
