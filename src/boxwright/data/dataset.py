@@ -65,20 +65,18 @@ class Dataset:
         source = _source(Path(path), None if images is None else Path(images))
         name, files = recognise(source, path, format)
         labels = Collector()
+        if others := source.ending(*UNREAD_SUFFIXES):
+            labels.report(path, f"{some((file.name for file in others), 50)}: {UNREAD}")
         with no_cycle_collection():
             READERS[name].read(source, files, labels)
-            if name not in IN_SHARES and (scaled := labels.scale_shares()) and name != "csv":
-                labels.report(
-                    path,
-                    f"the boxes of {some(scaled, 3)} are shares of the picture; scaled to pixels",
-                )
+            scaled = [] if name in IN_SHARES else labels.scale_shares()
+            if scaled and name != "csv":  # where Open Images makes shares usual
+                labels.report(path, f"{some(scaled, 3)}: shares of the picture; scaled to pixels")
             labels.settle_classes(Path(path), rename or {}, classes)
             samples = labels.samples(source.pictures.absent)
         if not samples:
             cause = f" ({labels.problems[0]})" if labels.problems else ""
             raise BoxwrightError(f"{path}: the data set has no pictures{cause}")
-        if others := source.ending(*UNREAD_SUFFIXES):
-            labels.report(path, f"{some((file.name for file in others), 50)}: {UNREAD}")
         return cls(
             Path(path),
             name,
