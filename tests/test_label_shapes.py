@@ -196,3 +196,9 @@ def test_x_anylabeling_difficult(tmp_path):
     content = {"shapes": [box | {"difficult": True}, box | {"difficult": None}]}
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.json": content}))
     assert data[0].difficult.tolist() == [True, False]
+
+
+def test_a_speck_among_sound_boxes_is_kept_unremarked(tmp_path):
+    files = {"a.jpg": None, "a.xml": voc_xml(*CAT, ("cat", 7, 7, 7.5, 7.5))}
+    data = Dataset.open(folder_of(tmp_path, files))
+    assert (len(data[0].boxes), data.problems) == (2, [])

@@ -39,7 +39,7 @@ def repaired(given: Floats, sizes: Ints, trusted: Flags) -> tuple[Floats, Flags,
     kept = {
         "has its corners swapped; put in order": (ordered != given).any(axis=1),
         "reaches outside the picture; cut to fit": overhangs,
-        "is thinner than a pixel; kept": narrow | flat,
+        "is thinner than a pixel; kept": (narrow | flat) & ~trusted,
     }
     faults = {message: np.asarray(found) for message, found in (*dropped.items(), *kept.items())}
     messages = {
