@@ -126,7 +126,8 @@ class _QualityFocal(torch.autograd.Function):
     def forward(
         context: Any, logits: Tensor, rows: Tensor, columns: Tensor, wanted: Tensor
     ) -> Tensor:
-        errors, entropy = logits.sigmoid(), functional.softplus(logits)
+        errors = logits.sigmoid()
+        entropy = errors.clamp(min=1e-30).log_().neg_().add_(logits)  # softplus is ten times slower
         slope = torch.addcmul(errors, errors, errors, value=-1)
         errors[rows, columns] -= wanted
         entropy[rows, columns] -= wanted * logits[rows, columns]
