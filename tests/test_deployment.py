@@ -2,16 +2,18 @@ import json
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 import onnxruntime
 import pytest
 import torch
-from support import DEMO_PHOTO, assert_same_detections, cli, save
+from support import DEMO_PHOTO, assert_same_detections, cli, command, save
 from test_contract import CLASSES, small, vary
 
 import boxwright
 from boxwright import BoxwrightError
 from boxwright.core.images import read_pixels
+from boxwright.core.model_folder import EMBEDDED, read_model, write_model
 from boxwright.core.spec_edits import override
 from boxwright.deployment import int8
 from boxwright.networks.build import build_network, load_network
@@ -22,8 +24,8 @@ def test_the_exported_file_runs_on_onnx_runtime_alone(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["example.py", "model.onnx"]
     example = (tmp_path / "example.py").read_text()
     assert len(example.splitlines()) <= 10 and "boxwright" not in example
-    command = [sys.executable, "example.py", "model.onnx", DEMO_PHOTO]
-    assert subprocess.run(command, capture_output=True, text=True, cwd=tmp_path).stdout.startswith(
+    words = [sys.executable, "example.py", "model.onnx", DEMO_PHOTO]
+    assert subprocess.run(words, capture_output=True, text=True, cwd=tmp_path).stdout.startswith(
         "cat 0."
     )
 
@@ -57,6 +59,35 @@ def test_the_exported_file_resizes_as_an_imported_model_does(resize, tmp_path):
         found = session.run(None, {"image": pixels})
         assert len(found[0]) > 0
         assert_same_detections(detector(pixels), CLASSES, *found, cap=spec.output.max_detections)
+
+
+def test_the_exported_file_of_a_tiled_model_cuts_tiles(tmp_path):
+    info, weights, graph = read_model(EMBEDDED)
+    # A resize that the file repeats exactly, so that any difference is in the tiles.
+    spec = override(info.spec, {"input": {"resize": "torchvision"}}, "the test")
+    info = msgspec.structs.replace(info, tile=300, score_threshold=0.1, spec=spec)
+    write_model(tmp_path / "model", info, weights, graph)
+    detector, cat = boxwright.load(tmp_path / "model"), read_pixels(DEMO_PHOTO)
+    session = onnxruntime.InferenceSession(boxwright.export(detector, tmp_path / "out"))
+    cats = np.tile(cat[::3, ::3], (4, 5, 1))[:, :701]
+    for pixels in (cats, cats[:120], cat[:, :301], cat[::2, ::2]):
+        found = session.run(None, {"image": np.ascontiguousarray(pixels)})
+        assert len(found[0]) > 0 and (np.diff(found[1]) <= 0).all()
+        assert_same_detections(detector(pixels), detector.classes, *found)
+
+    whole = onnxruntime.InferenceSession(
+        boxwright.export(detector, tmp_path / "out", tile=0, overwrite=True)
+    )
+    found = whole.run(None, {"image": np.ascontiguousarray(cats)})
+    assert_same_detections(detector(cats, tile=0), detector.classes, *found)
+
+
+def test_an_exported_file_may_find_nothing_in_its_tiles(tmp_path):
+    assert command("export", EMBEDDED, "--tile", 64, "--out", tmp_path).returncode == 0
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert session.get_modelmeta().custom_metadata_map["tile"] == "64"
+    found = session.run(None, {"image": np.full((64, 90, 3), 128, np.uint8)})
+    assert [part.shape for part in found] == [(0, 4), (0,), (0,)]
 
 
 @pytest.fixture(scope="module")

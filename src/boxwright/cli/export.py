@@ -12,6 +12,7 @@ from boxwright.cli.options import (
     Out,
     Overwrite,
     Rename,
+    Tile,
     open_data,
     refuse_unused,
 )
@@ -28,6 +29,7 @@ def export(
     data: Annotated[
         Path | None, Option("--data", metavar="DATA", help="Labelled pictures, for --int8.")
     ] = None,
+    tile: Tile = None,
     overwrite: Overwrite = False,
     images: Images = None,
     format: Format = None,
@@ -50,9 +52,10 @@ def export(
         refuse_unused(
             "goes with --int8 --data", images=images, rename=rename or None, classes=classes
         )
-        file = deployment.export(load(model), out, overwrite=overwrite)
+        file = deployment.export(load(model), out, tile=tile, overwrite=overwrite)
         print(f"{printable(file)}: example.py beside it shows how to run it")
         return
+    refuse_unused("is for one ONNX file: an INT8 model keeps its own", tile=tile)
     labelled = open_data(data, images, format, rename, classes)
     facts = deployment.quantize(load(model), labelled, out, overwrite=overwrite).info.provenance[
         "int8"

@@ -10,6 +10,7 @@ from boxwright.core.model_outputs import check_model_output
 from boxwright.core.outputs import Kind, check_output
 from boxwright.data.dataset import Dataset, as_dataset
 from boxwright.detection.detector import Detector
+from boxwright.detection.tiling import check_tile
 
 EXAMPLE = "example.py"
 
@@ -21,9 +22,15 @@ _STANDALONE = Kind(
 )
 
 
-def export(detector: Detector, out: StrPath, *, overwrite: bool = False) -> Path:
-    """Write `model.onnx`, which goes from pixels to boxes by itself, and return its path."""
+def export(
+    detector: Detector, out: StrPath, *, tile: int | None = None, overwrite: bool = False
+) -> Path:
+    """Write `model.onnx`, which goes from pixels to boxes by itself, and return its path.
+
+    It searches a large picture in tiles of side `tile`: the model's own by default, or 0 for none.
+    """
     require_extra("export", "exporting")
+    check_tile(tile)
     if (Path(out) / INFO).exists():
         raise BoxwrightError(f"{out}: is a model folder; choose another --out")
     file = check_output(Path(out) / GRAPH, _STANDALONE)
@@ -34,7 +41,8 @@ def export(detector: Detector, out: StrPath, *, overwrite: bool = False) -> Path
         raise BoxwrightError("a Fast R-CNN needs its proposer, which is no ONNX graph")
     from boxwright.deployment.standalone import standalone_graph
 
-    write_together({file: standalone_graph(detector), example: _EXAMPLE_CODE.read_bytes()})
+    graph = standalone_graph(detector, detector.info.tile if tile is None else tile or None)
+    write_together({file: graph, example: _EXAMPLE_CODE.read_bytes()})
     return Path(out) / GRAPH
 
 

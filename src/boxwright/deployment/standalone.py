@@ -1,7 +1,6 @@
 """One ONNX file that needs nothing else: the resize before the network, and the scaling after."""
 
 import json
-import logging
 import tempfile
 from pathlib import Path
 
@@ -10,11 +9,10 @@ import onnx
 
 from boxwright.core.model_folder import GRAPH
 from boxwright.core.specs import FasterRcnnSpec, InputSpec
+from boxwright.deployment.tiled import run_in_tiles
 from boxwright.detection.detector import Detector
 from boxwright.engine.model import limits
 from boxwright.engine.preprocess import smallest_side
-
-log = logging.getLogger(__name__)
 
 _HALVINGS = 5  # enough for a picture 64 times the input's side
 _WRAPPER = """
@@ -64,7 +62,7 @@ _RESIZE = """
 """
 
 
-def standalone_graph(detector: Detector) -> bytes:
+def standalone_graph(detector: Detector, tile: int | None) -> bytes:
     info, spec = detector.info, detector.info.spec
     with tempfile.TemporaryDirectory() as scratch:
         detector.compiled.save(Path(scratch))
@@ -87,11 +85,11 @@ def standalone_graph(detector: Detector) -> bytes:
         wrapper.output,
         [*wrapper.initializer, *constants, *graph.initializer],
     )
+    if tile:
+        whole = run_in_tiles(whole, tile, len(info.classes), spec.output.nms_iou)
     model.graph.CopyFrom(whole)
-    facts = {"classes": info.classes, "score_threshold": info.score_threshold, "tile": info.tile}
+    facts = {"classes": info.classes, "score_threshold": info.score_threshold, "tile": tile}
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in facts.items()})
-    if info.tile:
-        log.warning("The file does not cut tiles: give it pictures of about %d pixels", info.tile)
     content: bytes = model.SerializeToString()
     return content
 

@@ -22,10 +22,10 @@ Frame = tuple[int, int, int, int]
 
 SMALLEST_TILE = 64
 _MOST_TILES = 50_000
-_OVERLAP = 0.5
-_SLACK = 0.05  # of a tile: neighbours place one object's centre a little apart
-_RIM = 0.01  # of a tile: a box this near a cut may go on beyond it
-_LARGE = 0.2  # of a coarser tile: smaller boxes are the finer tiles' to find
+OVERLAP = 0.5
+REACH = 0.2  # of a tile, from a cut to a centre: under a quarter, as neighbours differ a little
+RIM = 0.01  # of a tile: a box this near a cut may go on beyond it
+LARGE = 0.2  # of a coarser tile: smaller boxes are the finer tiles' to find
 
 
 def check_tile(side: int | None) -> None:
@@ -54,7 +54,7 @@ def detect_in_tiles(
             boxes[:, 1::2], y1, y2, size[1], tile
         )
         if tile > side:
-            own &= (boxes[:, 2:] - boxes[:, :2]).max(axis=1) > _LARGE * tile
+            own &= (boxes[:, 2:] - boxes[:, :2]).max(axis=1) > LARGE * tile
         return boxes[own], scores[own], classes[own]
 
     parts = ordered_map(in_tile, _jobs(size, side), workers if workers > 1 else 0)
@@ -70,7 +70,7 @@ def _starts(length: int, side: int, overlap: float) -> list[int]:
 
 def _jobs(size: tuple[int, int], side: int) -> Iterator[tuple[int, Frame]]:
     while True:
-        yield from ((side, frame) for frame in windows(*size, side, _OVERLAP))
+        yield from ((side, frame) for frame in windows(*size, side, OVERLAP))
         if side >= max(size):
             return
         side *= 2
@@ -78,9 +78,9 @@ def _jobs(size: tuple[int, int], side: int) -> Iterator[tuple[int, Frame]]:
 
 def _owned(spans: Floats, start: int, end: int, length: int, tile: int) -> Flags:
     """Along one axis: the boxes that are clear of this tile's cuts, and central enough."""
-    centres, reach = spans.mean(axis=1), (0.25 - _SLACK) * tile
-    first = (start == 0) | ((spans[:, 0] > start + _RIM * tile) & (centres > start + reach))
-    last = (end == length) | ((spans[:, 1] < end - _RIM * tile) & (centres < end - reach))
+    centres, reach = spans.mean(axis=1), REACH * tile
+    first = (start == 0) | ((spans[:, 0] > start + RIM * tile) & (centres > start + reach))
+    last = (end == length) | ((spans[:, 1] < end - RIM * tile) & (centres < end - reach))
     return np.asarray(first & last)
 
 
