@@ -360,8 +360,9 @@ def test_outputs_never_replace_pictures_or_labels(tmp_path):
     write_shapes(tmp_path, 2)
     picture(tmp_path / "a.tif"), picture(tmp_path / "a.jpg")
     assert "would replace" in cli("detect", tmp_path / "a.tif", "--draw", tmp_path).stderr
-    assert (
-        "also an input" in cli("data", "check", tmp_path, "--json", tmp_path / "labels.json").stderr
-    )
+    labels = (tmp_path / "labels.json").read_bytes()
+    done = cli("data", "check", tmp_path, "--json", tmp_path / "labels.json")
+    assert done.returncode == 2 and "would replace" in done.stderr
+    assert (tmp_path / "labels.json").read_bytes() == labels
     for _ in range(2):
         assert cli("detect", tmp_path, "--draw", tmp_path / "drawn").returncode == 0
