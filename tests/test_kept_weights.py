@@ -117,6 +117,23 @@ def test_the_hold_out_is_trained_on_only_after_its_last_score(shapes, tmp_path, 
     assert weights[0] == weights[1] and model.info.provenance["steps"] == len(drawn)
 
 
+def test_a_run_killed_early_blocks_the_next_only_once_it_has_saved_a_step(
+    shapes, tmp_path, monkeypatch
+):
+    def kill(learner, batch, number, progress):
+        if number == last:
+            raise SystemExit
+
+    before_step(monkeypatch, kill)
+    monkeypatch.setattr("boxwright.training.loop.CHECKPOINT_SECONDS", 0)
+    for last in (0, 1):  # noqa: B007
+        with pytest.raises(SystemExit):
+            boxwright.train(shapes, tmp_path, epochs=500, size=64)
+    assert not (tmp_path / "model.json").exists()
+    with pytest.raises(BoxwrightError, match=r"already holds a stopped run.*--resume"):
+        boxwright.train(shapes, tmp_path, epochs=500, size=64)
+
+
 def test_overwrite_keeps_the_old_model_until_the_new_one_is_done(shapes, tmp_path, monkeypatch):
     out, other = tmp_path / "out", write_shapes(tmp_path / "other", 12, names=("sun", "tile"))
     boxwright.train(shapes, out, epochs=1, size=64)

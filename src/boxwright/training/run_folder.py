@@ -114,12 +114,20 @@ class RunFolder:
         if (self.path / INFO).exists() or not self._state.exists():
             check_model_output(self.path, overwrite=True)
         check_model_output(self.latest, overwrite=True)
-        used = [self._state, self.latest / INFO, self.path / INFO, self.path / REPORT_FILE]
-        if not overwrite and any(path.exists() for path in used):
+        if not overwrite and (work := self._earlier_work()):
             raise BoxwrightError(
-                f"{self.path}: already holds a model; choose another --out, "
+                f"{self.path}: already holds {work}; choose another --out, "
                 "or pass --resume to carry on or --overwrite to replace it"
             )
+
+    def _earlier_work(self) -> str | None:
+        """What a new run would lose. A run that was killed before it saved a step leaves none."""
+        if (self.path / INFO).exists() or (self.path / REPORT_FILE).exists():
+            return "a model"
+        if self._state.exists():
+            saved = self.load()
+            return "a stopped run" if saved and saved[0].step else None
+        return "a model" if (self.latest / INFO).exists() else None
 
     def clear(self) -> None:
         """Remove what an earlier run wrote, except a model, which stays until `finish`."""
