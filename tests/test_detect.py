@@ -137,6 +137,13 @@ def test_without_the_train_extra(arguments, status, message):
     assert done.returncode == status and message in done.stdout + done.stderr
 
 
+def test_detect_starts_without_the_readers_of_labels():
+    words = [sys.executable, "-X", "importtime", "-m", "boxwright", "detect", DEMO_PHOTO]
+    imported = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert "boxwright.detection.detector" in imported
+    assert "boxwright.data" not in imported
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -6,10 +6,7 @@ from pathlib import Path
 
 from boxwright.core.errors import BoxwrightError, require_extra
 from boxwright.core.files import StrPath, read_lines
-from boxwright.core.model_outputs import check_model_output
-from boxwright.data.tensorflow.label_map import is_label_map
 from boxwright.detection.detector import Detector
-from boxwright.importers.tfod.layout import is_tensorflow
 
 
 def import_model(
@@ -32,6 +29,11 @@ def import_model(
         clip_before_nms: As older releases of the TF API did.
     """
     require_extra("train", "importing a model")
+    # Not at the top: every `load` imports this module, and `detect` would wait for these.
+    from boxwright.core.model_outputs import check_model_output
+    from boxwright.data.tensorflow.label_map import is_label_map
+    from boxwright.importers.tfod.layout import is_tensorflow
+
     path, out = Path(path), Path(out)
     tensorflow = is_tensorflow(path)
     if not (path.exists() or Path(f"{path}.index").is_file()):

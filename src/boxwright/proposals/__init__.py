@@ -10,7 +10,6 @@ from boxwright.core.files import StrPath
 from boxwright.core.model_folder import EDGE_BOXES_SETTINGS, EMBEDDED_MODELS, INFO, INNER, read_info
 from boxwright.core.specs import DeepBoxSpec, EdgeBoxesSpec, FasterRcnnSpec
 from boxwright.proposals.deepbox import Reranker
-from boxwright.proposals.files import FileProposer, matlab_files
 from boxwright.proposals.proposer import Proposer
 from boxwright.proposals.rpn import RpnProposer
 
@@ -57,6 +56,8 @@ def open_proposer(
         wanted = "a Faster R-CNN" if source == "rpn" else "a DeepBox"
         wanted = wanted if source in METHODS else "a DeepBox or a Faster R-CNN"
         raise BoxwrightError(f"{path}: proposes no boxes, as it is not {wanted}")
+    from boxwright.proposals.files import FileProposer, matlab_files  # detect starts without it
+
     if path.is_file() or (path.is_dir() and matlab_files(path)):
         return FileProposer(path)
     raise BoxwrightError(f"{source}: no such proposals file or method ({', '.join(METHODS)})")
