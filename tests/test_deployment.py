@@ -4,6 +4,7 @@ import sys
 
 import msgspec
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -16,6 +17,7 @@ from boxwright.core.images import read_pixels
 from boxwright.core.model_folder import EMBEDDED, read_model, write_model
 from boxwright.core.spec_edits import override
 from boxwright.deployment import int8
+from boxwright.deployment.quantizer import Quantizer
 from boxwright.networks.build import build_network, load_network
 
 
@@ -80,6 +82,17 @@ def test_the_exported_file_of_a_tiled_model_cuts_tiles(tmp_path):
     )
     found = whole.run(None, {"image": np.ascontiguousarray(cats)})
     assert_same_detections(detector(cats, tile=0), detector.classes, *found)
+
+
+@pytest.mark.parametrize("tile", [0, 128])
+def test_an_int8_model_exports_as_valid_onnx(tile, tmp_path, capfd):
+    info, weights, _ = read_model(EMBEDDED)
+    inputs = int8.calibration_inputs(boxwright.load(), iter([read_pixels(DEMO_PHOTO)]))
+    write_model(tmp_path / "model", info, weights, Quantizer(EMBEDDED, inputs).graph([]))
+    file = boxwright.export(boxwright.load(tmp_path / "model"), tmp_path / "out", tile=tile)
+    onnx.checker.check_model(file)
+    onnxruntime.InferenceSession(file)
+    assert "not used by any node" not in capfd.readouterr().err
 
 
 def test_an_exported_file_may_find_nothing_in_its_tiles(tmp_path):

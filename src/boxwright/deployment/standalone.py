@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -78,12 +79,17 @@ def standalone_graph(detector: Detector, tile: int | None) -> bytes:
     constants = [
         onnx.numpy_helper.from_array(np.asarray(v), f"network_{n}") for n, v in bounds.items()
     ]
+    used = {name for node in wrapper.node for name in node.input}  # runtimes warn of the others
     whole = onnx.helper.make_graph(
-        [*wrapper.node[:before], *graph.node, *wrapper.node[before:]],
+        [*wrapper.node[:before], *_in_order(graph), *wrapper.node[before:]],
         "boxwright",
         wrapper.input,
         wrapper.output,
-        [*wrapper.initializer, *constants, *graph.initializer],
+        [
+            *(value for value in wrapper.initializer if value.name in used),
+            *constants,
+            *graph.initializer,
+        ],
     )
     if tile:
         whole = run_in_tiles(whole, tile, len(info.classes), spec.output.nms_iou)
@@ -92,6 +98,23 @@ def standalone_graph(detector: Detector, tile: int | None) -> bytes:
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in facts.items()})
     content: bytes = model.SerializeToString()
     return content
+
+
+def _in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """Each node after those that feed it, as ONNX asks. The quantizer leaves them otherwise."""
+    waiting = {name: node for node in graph.node for name in node.output if name}
+    ordered = []
+
+    def make(names: Iterable[str]) -> None:
+        for name in names:
+            if (node := waiting.get(name)) is not None:
+                for output in node.output:
+                    waiting.pop(output, None)
+                make(node.input)
+                ordered.append(node)
+
+    make(list(waiting))
+    return ordered
 
 
 def _wrapper(spec: InputSpec) -> onnx.GraphProto:
