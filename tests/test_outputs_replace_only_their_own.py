@@ -96,3 +96,9 @@ def test_overwrite_spares_another_programs_model(line, name, here):
     Path("theirs").mkdir()
     Path("theirs", name).write_text('{"format": "layers-model"}')
     assert "would replace" in command(*line.split(), "--out", "theirs", "--overwrite").stderr
+
+
+@pytest.mark.parametrize("line", ["data convert data --to voc", "detect photos --labels voc"])
+def test_a_file_in_the_way_of_a_folder_is_named(line, here):
+    done = command(*line.split(), "--out", "data/labels.json/inner")
+    assert done.returncode == 2 and "labels.json: is a file, where a folder" in done.stderr

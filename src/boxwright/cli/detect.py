@@ -21,7 +21,7 @@ from boxwright.cli.options import (
 from boxwright.cli.output import check_json
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import is_partial
-from boxwright.core.outputs import BOXES
+from boxwright.core.outputs import BOXES, check_folder
 
 if TYPE_CHECKING:
     from boxwright.core.detections import Detections
@@ -100,12 +100,11 @@ def _label_writer(
     from boxwright.detection.labels import as_labels
 
     name = check_format(name)
-    blocking = next((path for path in (out, *out.parents) if path.is_file()), None)
+    check_folder(out)
     # A staging folder is all that a killed run leaves.
-    if blocking or any(not is_partial(path) for path in out.glob("*")):
+    if any(not is_partial(path) for path in out.glob("*")):
         raise BoxwrightError(
-            f"{blocking or out}: is not an empty folder, and may hold corrections; "
-            "choose another --out"
+            f"{out}: is not an empty folder, and may hold corrections; choose another --out"
         )
 
     def write(results: "list[Detections]") -> None:

@@ -47,9 +47,14 @@ def check_output(path: Path, kind: Kind, inputs: Iterable[StrPath | None] = ()) 
         if path.is_dir() or not kind.streams:
             raise BoxwrightError(f"{path}: is not a file, so cannot hold {kind.name}; name a file")
         return path
-    elif blocking := next((parent for parent in path.parents if parent.is_file()), None):
-        raise BoxwrightError(f"{blocking}: is a file, where a folder is needed; choose another")
+    check_folder(path.parent)
     return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be made, because a file is in the way."""
+    if blocking := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+        raise BoxwrightError(f"{blocking}: is a file, where a folder is needed; choose another")
 
 
 def _start(path: StrPath) -> bytes:

@@ -11,6 +11,7 @@ from boxwright.core.files import is_partial, naming, staging_in
 from boxwright.core.images import exists
 from boxwright.core.inputs import mark_own_set
 from boxwright.core.interrupts import uninterrupted
+from boxwright.core.outputs import check_folder
 from boxwright.data.archive import is_archive
 from boxwright.data.dataset import Dataset
 from boxwright.data.formats import WRITERS, format_named
@@ -31,6 +32,7 @@ def convert(data: Dataset, to: str, out: Path, pictures: bool = True) -> list[st
         raise BoxwrightError("a TFRecord holds its pictures, so leave out --no-pictures")
     if not data:
         raise BoxwrightError(f"{data.source}: none of the pictures can be used")
+    check_folder(out)
     is_new = all(map(is_partial, out.glob("*")))
     with naming(out), staging_in(out) as staging:
         target = Target(staging, list(data), pictures)
