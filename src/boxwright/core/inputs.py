@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 OWN_SET = ".boxwright-output"
 """In a data set that Boxwright made from pictures which may lie around it."""
-_MIXED = ".boxwright-drawings"
+_HAS_DRAWINGS = ".boxwright-drawings"
 _DRAWN_AS = (".jpg", ".jpeg", ".png", ".mp4")
 _SAMPLED = 8  # files in a folder: opening every one would slow a large set down
 
@@ -25,11 +25,11 @@ def mark_own_set(folder: Path) -> None:
 
 
 def mark_drawings_in(folder: Path) -> None:
-    """Where drawings go among other pictures, a sample of the folder could miss them."""
+    """Mark a folder that also holds other pictures, so that `walk` checks every file in it."""
     names = (name for name in next(os.walk(folder), ("", [], []))[2] if _may_be_drawn(name))
     if not all(_is_own(str(folder / name), DRAWING) for name in names):
         note = "This file keeps Boxwright's drawings in this folder out of data sets.\n"
-        write_bytes(folder / _MIXED, note.encode())
+        write_bytes(folder / _HAS_DRAWINGS, note.encode())
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -48,14 +48,17 @@ def walk_names(folder: Path) -> Iterator[str]:
     for names in _walk(folder, sets, drawings):
         empty = empty and not names
         yield from names
-    if empty:
-        yield from (name for own in sets for name in walk_names(own)) if sets else drawings
-        return
+    if empty and not sets:
+        yield from drawings
     for own in sets:
-        log.warning(
-            "%s: Boxwright wrote this data set, so it is left out; name it, or delete its %s file",
-            *(own, OWN_SET),
-        )
+        if empty:
+            yield from walk_names(own)
+        else:
+            log.warning(
+                "%s: Boxwright wrote this data set, so it is left out; name it, or delete its %s "
+                "file",
+                *(own, OWN_SET),
+            )
 
 
 def _walk(folder: Path, sets: list[Path], drawings: list[str]) -> Iterator[list[str]]:
@@ -79,7 +82,7 @@ def _walk(folder: Path, sets: list[Path], drawings: list[str]) -> Iterator[list[
         folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in skipped)
 
         files = [base + name for name in sorted(names) if not name.startswith(".")]
-        drawn = _own(list(filter(_may_be_drawn, files)), [DRAWING], _MIXED in names)
+        drawn = _own(list(filter(_may_be_drawn, files)), [DRAWING], _HAS_DRAWINGS in names)
         texts = [file for file in files if file.endswith((".json", ".jsonl"))]
         own = {*drawn, *_own(texts, [BOXES, SCORES, SUMMARY])}
         own.update(base + name for name in RUN_FILES if of_model)

@@ -31,7 +31,7 @@ from boxwright.training.hold_out import MOST_HELD_OUT, hold_out, seeded_hold_out
 
 log = logging.getLogger(__name__)
 
-_REAL_SHARE = 0.05  # of the new pictures; a smaller hold-out is not worth training on
+_MOST_TO_JOIN = 6000  # new pictures; with more, the hold-out is too small a share to matter
 _REPEATS = 3  # a held-out picture that joins late is drawn this many times as often
 # What set-up costs is estimated, not timed, so that a resumed run finds the same pictures.
 _SET_UP_SHARE = 0.1  # of a run's time, for checking its pictures and cutting their tiles
@@ -146,16 +146,16 @@ class _Pictures:
         new = self._unseen(data, self._inherited)
         held = hold_out(data, new, lambda sample: self._identities[sample.file].digest)
         others = self._record(data.having(sample for sample in data if sample not in held))
-        # A picture that was saved twice in two ways has two digests.
+        # A copy in another format has another digest, so it may be among the training pictures.
         held = set(self._unseen(data.having(held), others))
         if not has_objects(held):
             log.warning("There are too few new pictures to hold any out")
             some_of = sorted(data, key=lambda sample: not has_objects([sample]))[:MOST_HELD_OUT]
             return self.beside(data, data.having(some_of))
         log.warning("No validation split: holding out %d of %d pictures", len(held), len(data))
-        training, val = (data.having(s for s in data if (s in held) == n) for n in (False, True))
-        joins = _REAL_SHARE * len(new) <= MOST_HELD_OUT
-        joining = [self._identities[sample.file] for sample in val if joins]
+        training = data.having(sample for sample in data if sample not in held)
+        val = data.having(sample for sample in data if sample in held)
+        joining = [self._identities[s.file] for s in val] if len(new) <= _MOST_TO_JOIN else []
         return Partition(training, val, self._record(training), joining)
 
     def _record(self, training: Dataset) -> TrainedOn:
@@ -225,10 +225,11 @@ def _affordable(samples: list[Sample], terms: Terms, share: float) -> list[Sampl
     seconds = np.cumsum(_CHECK_SECONDS + _TILING_SECONDS * tiled[order])
     count = np.searchsorted(seconds, 60 * terms.minutes * _SET_UP_SHARE * share, side="right")
     chosen = set(order[: max(int(count), int(_FEWEST_PICTURES * share))].tolist())
-    # The earliest picture of each class is the last to be entered.
-    chosen.update(
-        {n: i for i in order[::-1].tolist() for n in samples[i].classes.tolist()}.values()
-    )
+    first_of_class: dict[int, int] = {}
+    for index in order.tolist():
+        for label in samples[index].classes.tolist():
+            first_of_class.setdefault(label, index)
+    chosen.update(first_of_class.values())
     return [samples[index] for index in sorted(chosen)]
 
 
