@@ -89,3 +89,11 @@ def test_labels_are_known_as_a_models_until_they_are_corrected(kind, here):
     data[0].boxes[0, 2] -= 5
     assert uncorrected(data) == [data[1]]
     assert uncorrected(Dataset.open("data")) == []
+
+
+def test_a_page_or_a_note_does_not_hide_the_sets_beside_it(here):
+    assert command("data", "convert", "data", "--to", "voc", "--out", "data/voc/a").returncode == 0
+    (here / "data/voc/README.txt").write_text("Converted on Monday")
+    for _ in range(2):
+        done = command("data", "check", "data/voc", "--sheet", "data/voc/sheet.html")
+        assert done.returncode == 0 and "voc: 4 pictures" in done.stdout

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,9 @@ OWN_SET = ".boxwright-output"
 """In a data set that Boxwright made from pictures which may lie around it."""
 _HAS_DRAWINGS = ".boxwright-drawings"
 _DRAWN_AS = (".jpg", ".jpeg", ".png", ".mp4")
+_NO_DATA = re.compile(
+    r"(\.(md|html?|pdf|log|py|ipynb|sh|onnx|db|ini)|[/\\](readme|licen[cs]e|notes)(\.txt)?)$", re.I
+)
 _SAMPLED = 8  # files in a folder: opening every one would slow a large set down
 
 
@@ -39,14 +43,14 @@ def walk(folder: Path) -> Iterator[Path]:
 def walk_names(folder: Path) -> Iterator[str]:
     """Every file below `folder` in name order, following links, less hidden and system files.
 
-    Boxwright's outputs are left out. In a folder that holds nothing else, its data sets are what
-    was asked for, or failing those its drawings.
+    Boxwright's outputs are left out. In a folder that holds no other data, its data sets are
+    what was asked for, or failing those its drawings.
     """
     sets: list[Path] = []
     drawings: list[str] = []
     empty = True
     for names in _walk(folder, sets, drawings):
-        empty = empty and not names
+        empty = empty and all(map(_NO_DATA.search, names))
         yield from names
     if empty and not sets:
         yield from drawings
