@@ -21,6 +21,7 @@ from boxwright.cli.options import (
 from boxwright.cli.output import check_json
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import is_partial
+from boxwright.core.memory import lasting_imports
 from boxwright.core.outputs import BOXES, check_folder
 
 if TYPE_CHECKING:
@@ -68,8 +69,9 @@ def detect(
     boxwright detect aerial.tif --tile 512
     boxwright detect new-photos/ --model my-model --labels labelme --out to-correct/
     """
-    from boxwright.cli.results import run_on_sources
-    from boxwright.models import load
+    with lasting_imports():
+        from boxwright.cli.results import run_on_sources
+        from boxwright.models import load
 
     if labels is None:
         refuse_unused("is the folder for --labels, as --draw is for drawings", out=out)

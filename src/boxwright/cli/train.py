@@ -1,6 +1,5 @@
 """`boxwright train`."""
 
-import gc
 import importlib
 import os
 import time
@@ -23,7 +22,7 @@ from boxwright.cli.options import (
 )
 from boxwright.cli.output import printable
 from boxwright.core.errors import require_extra
-from boxwright.core.memory import no_cycle_collection
+from boxwright.core.memory import lasting_imports
 
 
 def train(
@@ -78,10 +77,8 @@ def train(
 
     labelled = open_data(data, images, format, rename, classes)
     validation = None if val is None else open_data(val, images, format, rename, classes)
-    # Searching torch's objects for garbage, again and again and at exit, would take seconds.
-    with no_cycle_collection():
+    with lasting_imports():  # for torch, this saves seconds
         importlib.import_module("boxwright.training.run")
-        gc.freeze()
     training.train(
         labelled,
         out,

@@ -60,3 +60,14 @@ def no_cycle_collection() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Keep the garbage collector off what the block imports, during it, afterwards and at exit.
+
+    Only for processes that are Boxwright's own.
+    """
+    with no_cycle_collection():
+        yield
+        gc.freeze()
