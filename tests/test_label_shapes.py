@@ -202,3 +202,29 @@ def test_a_speck_among_sound_boxes_is_kept_unremarked(tmp_path):
     files = {"a.jpg": None, "a.xml": voc_xml(*CAT, ("cat", 7, 7, 7.5, 7.5))}
     data = Dataset.open(folder_of(tmp_path, files))
     assert (len(data[0].boxes), data.problems) == (2, [])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"{ROW} .52 .48",
+        f"{ROW} .48 .3 .52 .7",
+        f"{ROW} .48 .3 .9 .52 .7 .8 .77",  # as a model writes it, with confidences
+        f"{ROW} .48 .3 2 .52 .7 2\n{ROW} .5 .5 2",
+    ],
+)
+def test_a_few_poses_without_a_description(rows, tmp_path):
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.txt": rows}))
+    assert set(boxes_by_picture(data)["a.jpg"]) == {("0", 45, 5, 55, 45)}
+
+
+def test_a_polygon_on_the_edge_holds_no_visibilities(tmp_path):
+    files = {"a.jpg": None, "a.txt": "0 .5 .5 .6 .7 .3 .9 0 .4 .2 0", "data.yaml": "names: [cat]"}
+    data = Dataset.open(folder_of(tmp_path, files))
+    assert boxes_by_picture(data) == {"a.jpg": [("cat", 0, 0, 60, 45)]}
+
+
+def test_a_triangle_that_could_be_a_pose_is_named(tmp_path):
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.txt": "0 .5 .3 .7 .6 .3 .6"}))
+    assert boxes_by_picture(data) == {"a.jpg": [("0", 30, 15, 70, 30)]}
+    assert "taken for triangles" in problems_of(data)

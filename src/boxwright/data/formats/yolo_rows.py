@@ -6,6 +6,7 @@ Four numbers are a box. What further ones mean is not marked, so it is judged fr
 import re
 from collections import Counter
 from collections.abc import Mapping
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,15 @@ from boxwright.data import shapes
 from boxwright.data.collector import Collector
 from boxwright.data.formats.class_lists import class_name
 from boxwright.data.numbers import unwrapped
+
+
+class _Look(Enum):
+    """What one long row looks like by itself."""
+
+    POLYGON = auto()
+    EITHER = auto()
+    LIKELY_POSE = auto()
+    POSE = auto()
 
 
 class _LongRow(NamedTuple):
@@ -25,10 +35,7 @@ class _LongRow(NamedTuple):
     """From all of them, as a polygon."""
     length: int
     last: float
-    keypoints: int
-    """How many numbers each keypoint has if the row could be a pose: 2 or 3, or else 0."""
-    convex: bool
-    """Whether, if it could be a pose, it also makes a convex polygon."""
+    look: _Look
 
 
 def numbers_in(line: str) -> list[float]:
@@ -75,9 +82,7 @@ class Rows:
                 continue
             # An odd number at the end of a polygon is a confidence.
             outline = shapes.scaled(shapes.around_points(values[:-1:2], values[1::2]), *size)
-            keypoints = _keypoints(values)
-            convex = keypoints == 2 and shapes.is_convex(values[::2], values[1::2])
-            row = _LongRow(picture, name, box, outline, len(values), values[-1], keypoints, convex)
+            row = _LongRow(picture, name, box, outline, len(values), values[-1], _look(values))
             self._long.append(row)
         self._into.add(picture, boxes)
 
@@ -106,35 +111,49 @@ class Rows:
         return unit
 
     def _is_pose(self, rows: list[_LongRow], place: Path) -> bool:
-        kinds = Counter(row.keypoints for row in rows)
-        if len({row.length for row in rows}) != 1:
-            return False
-        if kinds[3] > len(rows) / 2:
+        looks = Counter(row.look for row in rows)
+        if looks[_Look.POSE] > len(rows) / 2:
             return True
-        # A polygon in mid-picture lies in its "box" too. Any triangle is convex, so many must.
-        most, could_be_triangles = 0.9 * len(rows), rows[0].length == 6
-        are_outlines = len(rows) < 10 if could_be_triangles else sum(r.convex for r in rows) >= most
-        if self._pose is None and kinds[2] + kinds[3] >= most and not are_outlines:
+        if self._pose is not None or len({row.length for row in rows}) != 1:
+            return False
+        if looks[_Look.POLYGON] > len(rows) / 10:
+            return False
+        # Any triangle is convex, so there only the number of rows that fit a pose is a sign.
+        are_triangles = rows[0].length == 6
+        if looks[_Look.EITHER] < 0.9 * len(rows) or (are_triangles and len(rows) >= 10):
             advice = "if they are polygons, add a data.yaml that has no kpt_shape"
             self._into.report(place, f"the rows are taken for boxes with keypoints; {advice}")
             return True
+        if are_triangles:
+            advice = "if they are boxes with a keypoint, add a data.yaml that has kpt_shape"
+            self._into.report(place, f"the rows are taken for triangles; {advice}")
         return False
 
 
-def _keypoints(values: list[float]) -> int:
+def _look(values: list[float]) -> _Look:
+    """A pose is a box, then x and y for each keypoint, each perhaps with a third number."""
     x1, y1, x2, y2 = shapes.from_centre(*values[:4])
     if not (-0.05 < x1 < x2 < 1.05 and -0.05 < y1 < y2 < 1.05):
-        return 0
+        return _Look.POLYGON
     rest, across, down = values[4:], (x2 - x1) / 10, (y2 - y1) / 10
 
-    def lie_in_box(step: int) -> bool:
-        points = zip(rest[::step], rest[1::step], strict=False)
-        near = (
+    def are_keypoints(numbers: list[float], step: int) -> bool:
+        return len(numbers) % step == 0 and all(
             (x1 - across < x < x2 + across and y1 - down < y < y2 + down) or x == y == 0
-            for x, y in points
+            for x, y in zip(numbers[::step], numbers[1::step], strict=True)
         )
-        return all(near)
 
-    if len(rest) % 3 == 0 and (set(rest[2::3]) <= {0, 1, 2} or (len(rest) % 2 and lie_in_box(3))):
-        return 3  # the third is a visibility, or a model's confidence
-    return 2 if len(rest) % 2 == 0 and lie_in_box(2) else 0
+    # No polygon has a visibility of 2 among its shares, or an odd count of them.
+    are_visibilities = len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1, 2}
+    if are_visibilities and (2 in rest[2::3] or len(rest) % 2):
+        return _Look.POSE
+    if len(rest) % 2 and are_keypoints(rest, 3):
+        return _Look.POSE
+    layouts = [(rest, 2), (rest, 3)]
+    if len(rest) > 4:  # a model's confidence may end the row
+        layouts += [(rest[:-1], 2), (rest[:-1], 3)]
+    if not any(are_keypoints(*layout) for layout in layouts):
+        return _Look.POLYGON
+    # A polygon in mid-picture lies in its "box" too, and so does its second corner.
+    is_outline = are_keypoints(values[2:4], 2) and shapes.is_convex(values[:-1:2], values[1::2])
+    return _Look.EITHER if is_outline else _Look.LIKELY_POSE
