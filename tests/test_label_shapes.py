@@ -228,3 +228,11 @@ def test_a_triangle_that_could_be_a_pose_is_named(tmp_path):
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.txt": "0 .5 .3 .7 .6 .3 .6"}))
     assert boxes_by_picture(data) == {"a.jpg": [("0", 30, 15, 70, 30)]}
     assert "taken for triangles" in problems_of(data)
+
+
+def test_labelimg_obb(tmp_path):
+    files = {"a.txt": "YOLO_OBB\n0 50.0 25.0 40.0 10.0 -90.0\n", "b.txt": "YOLO_OBB\n"}
+    files |= {"a.jpg": None, "b.jpg": None, "classes.txt": "cat"}
+    data = Dataset.open(folder_of(tmp_path, files))
+    assert boxes_by_picture(data) == {"a.jpg": CAT, "b.jpg": []}
+    assert not data.problems

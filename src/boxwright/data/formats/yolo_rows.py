@@ -3,6 +3,7 @@
 Four numbers are a box. What further ones mean is not marked, so it is judged from the whole set.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ from boxwright.data import shapes
 from boxwright.data.collector import Collector
 from boxwright.data.formats.class_lists import class_name
 from boxwright.data.numbers import unwrapped
+
+_OBB_HEADER = "YOLO_OBB"  # labelImg_OBB's rows are a centre and a size in pixels, and degrees
 
 
 class _Look(Enum):
@@ -61,6 +64,7 @@ class Rows:
 
     def read(self, text: str, path: Path, picture: int) -> None:
         boxes, size = [], self._into.size(picture)
+        is_obb, text = text.startswith(_OBB_HEADER), text.removeprefix(_OBB_HEADER)
         for number, line in enumerate(text.splitlines(), start=1):
             if not (line := line.partition("#")[0].strip()):
                 continue
@@ -72,11 +76,15 @@ class Rows:
                 reason = f"expected a class and 4 numbers or a polygon, found {line[:60]!r}"
                 self._into.lose(picture, place, reason)
                 continue
+            name = class_name(label, self._names, place)
+            if is_obb and len(values) == 5 and are_pixels(values):
+                turn = math.radians(values[4])
+                boxes.append(shapes.Shape(name, shapes.from_centre(*values[:4]), turn=turn))
+                continue
             if are_pixels(values):
                 raise BoxwrightError(
                     f"{place}: these look like pixels; YOLO wants shares from 0 to 1"
                 )
-            name = class_name(label, self._names, place)
             if len(values) == 4 or self._pose:
                 boxes.append(shapes.Shape(name, box))
                 continue
