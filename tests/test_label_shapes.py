@@ -236,3 +236,21 @@ def test_labelimg_obb(tmp_path):
     data = Dataset.open(folder_of(tmp_path, files))
     assert boxes_by_picture(data) == {"a.jpg": CAT, "b.jpg": []}
     assert not data.problems
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", coco_json({"bbox": [45, 5, 10, 40], "angle": "front"})),
+        ("a.csv", f"{HEADER},angle\na.jpg,cat,45,5,55,45,front"),
+    ],
+)
+def test_an_angle_in_words_costs_no_box(name, content, tmp_path):
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, name: content}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}
+
+
+def test_small_angles_beside_a_zero_are_no_confidences(tmp_path):
+    rows = f"{ROW} 0\n0 .5 .5 .2 .4 0.785398"
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.txt": rows}))
+    assert boxes_by_picture(data) == {"a.jpg": [("0", 36, 11, 64, 39), ("0", 45, 5, 55, 45)]}

@@ -105,7 +105,7 @@ class Collector:
                 continue
             if turn:
                 self._turns[len(self._rows) // 9] = turn
-            if angle:
+            if angle and math.isfinite(angle):  # a column of that name may hold words
                 self._angles[len(self._rows) // 9] = angle
             label = self.classes.setdefault(name, len(self.classes))
             self._rows.extend((picture, label, *box, math.nan, difficult, crowd))

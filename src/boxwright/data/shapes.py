@@ -102,4 +102,6 @@ def angle_unit(angles: Collection[float]) -> tuple[str, float]:
 
 def are_scores(values: Iterable[float]) -> bool:
     """Whether the numbers that follow a set's boxes are confidences, and so no angles."""
-    return not any(value < 0 or value > 1 for value in values)
+    distinct = set(values)
+    has_upright = 0 in distinct and not distinct <= {0, 1}  # nothing is found with no confidence
+    return not has_upright and not any(value < 0 or value > 1 for value in distinct)

@@ -58,7 +58,8 @@ def place_of(note: Loose) -> tuple[shapes.Box, float, float | None]:
     box = shapes.from_corner(*values[:4]) if len(values) in (4, 5) else shapes.NO_BOX
     if len(values) == 5 and note.bbox_mode in _CENTRE_AND_DEGREES:
         return shapes.from_centre(*values[:4]), math.radians(values[4]), None
-    extra = values[4] if len(values) == 5 else note.rotation or note.angle or None
+    angles = (angle for angle in map(numeric, (note.rotation, note.angle)) if abs(angle) > 0)
+    extra = values[4] if len(values) == 5 else next(angles, None)
     if extra is not None or math.isnan(sum(box)) or not values[2] * values[3]:
         outline = _around_segmentation(note.segmentation)
         if not math.isnan(outline[0]):
@@ -68,7 +69,7 @@ def place_of(note: Loose) -> tuple[shapes.Box, float, float | None]:
     attributes = note.attributes if isinstance(note.attributes, dict) else {}
     if abs(degrees := numeric(attributes.get("rotation"))) > 0:  # CVAT's
         return box, math.radians(degrees), None
-    return box, 0, None if extra is None or not values else numeric(extra)
+    return box, 0, extra if values else None
 
 
 def add_angled(notes: list[Angled], path: Path, into: Collector) -> None:
