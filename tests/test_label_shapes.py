@@ -254,3 +254,17 @@ def test_small_angles_beside_a_zero_are_no_confidences(tmp_path):
     rows = f"{ROW} 0\n0 .5 .5 .2 .4 0.785398"
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.txt": rows}))
     assert boxes_by_picture(data) == {"a.jpg": [("0", 36, 11, 64, 39), ("0", 45, 5, 55, 45)]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "box"),
+    [
+        ("1,200;200.5;1,500.5;400", [1200, 200.5, 1500.5, 400]),
+        ("1.200;200,5;1.500,5;400", [1200, 200.5, 1500.5, 400]),
+        ("10;1.250;300;1900", [10, 1.25, 300, 1900]),  # 1900 shows that thousands have no mark
+    ],
+)
+def test_thousands_marks_among_other_numbers(cells, box, tmp_path):
+    table = f"{HEADER.replace(',', ';')}\na.png;cat;{cells}"
+    data = Dataset.open(folder_of(tmp_path, {"a.png": (2000, 2000), "a.csv": table}))
+    assert data[0].boxes.tolist() == [box]

@@ -7,6 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from boxwright.data.shapes import Box
 
 _THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+# For each thousands mark, how a writer that uses it spells any coordinate.
+_GROUPED = {
+    ",": re.compile(r"-?([1-9]\d?,\d{3}|\d{1,3})(\.\d+)?"),
+    ".": re.compile(r"-?([1-9]\d?\.\d{3}|\d{1,3})(,\d+)?"),
+}
 _GROUP_MARK = re.compile(r"(?<=\d)(?:[\s'\u2019](?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},))")
 _WHOLE = re.compile(r"\+?\d+(\.\d*(e[+-]?\d+)?|e[+-]?\d+)", re.I)
 _WRAPPING = re.compile(r"(np\.\w+|tensor|array)\(|[\[\]()]")
@@ -42,9 +47,8 @@ def box_from(
     """Four numbers. The mark in 1,200 or 1.200 is for thousands if only that fits the picture."""
     if min(size) > 0 and max(size) >= 1000:
         cells = [(text or "").strip() for text in texts]
-        for mark in ",.":
-            marked = [cell for cell in cells if mark in cell]
-            if marked and all(map(_THOUSANDS.fullmatch, marked)):
+        for mark, grouped in _GROUPED.items():
+            if mark in "".join(cells) and all(map(grouped.fullmatch, cells)):
                 x1, y1, x2, y2 = to_corners(*(number(cell.replace(mark, "")) for cell in cells))
                 if x1 < x2 <= size[0] * 1.05 and y1 < y2 <= size[1] * 1.05:
                     return x1, y1, x2, y2
