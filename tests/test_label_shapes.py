@@ -268,3 +268,33 @@ def test_thousands_marks_among_other_numbers(cells, box, tmp_path):
     table = f"{HEADER.replace(',', ';')}\na.png;cat;{cells}"
     data = Dataset.open(folder_of(tmp_path, {"a.png": (2000, 2000), "a.csv": table}))
     assert data[0].boxes.tolist() == [box]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        coco_json({"segmentation": [[[45, 5], [55, 9], [50, 45]]]}),
+        coco_json({"bbox": [45, 5, 10, 40], "category_id": "1.0"}),
+    ],
+)
+def test_coco_as_scripts_write_it(content, tmp_path):
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.json": content}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}
+
+
+def test_a_coco_class_may_be_a_number(tmp_path):
+    content = coco_json({"bbox": [45, 5, 10, 40]}) | {"categories": [{"id": 1, "name": 7}]}
+    assert Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.json": content})).classes == ("7",)
+
+
+@pytest.mark.parametrize(
+    ("train", "val"), [({"score": 1}, {"score": 0.9}), ({"attributes": {"score": 1}}, {})]
+)
+def test_coco_labels_may_carry_confidences(train, val, tmp_path):
+    box = {"bbox": [45, 5, 10, 40]}
+    files = {
+        "train.json": coco_json(box | train),
+        "val.json": coco_json(box | val, names=["b.jpg"]),
+    }
+    data = Dataset.open(folder_of(tmp_path, files | {"a.jpg": None, "b.jpg": None}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT, "b.jpg": CAT}

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -47,8 +47,13 @@ class Annotation(msgspec.Struct, gc=False):
 
 class Category(msgspec.Struct):
     id: Id
-    name: str
+    name: Any
     supercategory: object = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str | int):
+            raise TypeError("a category's name is neither text nor a whole number")
+        self.name = str(self.name)
 
 
 class Document(msgspec.Struct):
@@ -72,11 +77,7 @@ def label_files(source: Source) -> list[Path]:
 
 def read(source: Source, files: list[Path], into: Collector) -> None:
     parents: set[str] = set()
-    parse = partial(read_json, kind=Document, title="COCO")
-    for path, document in into.readable(files, parse, EncodingError):
-        if len(files) > 1 and any(b'"score"' in bytes(item) for item in document.annotations[:1]):
-            into.report(path, "holds scores, so detections and not labels; left out")
-            continue
+    for path, document in _without_detections(files, into):
         labels = _add_classes(document, path, source.split_of_file(path), into)
         pictures = _add_pictures(document, path, source, into)
         raw, angled = document.annotations, list[Angled]()
@@ -90,6 +91,29 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         add_angled(angled, path, into)
         parents |= {str(c.supercategory) for c in document.categories if c.supercategory != c.name}
     into.drop_if_unused(parents)  # Roboflow lists the project as a class, and parent of the others
+
+
+def _without_detections(files: list[Path], into: Collector) -> Iterator[tuple[Path, Document]]:
+    """Beside labels, a file with scores is a model's output. If all have them, they are labels."""
+    scored, has_labels = [], False
+    parse = partial(read_json, kind=Document, title="COCO")
+    for path, document in into.readable(files, parse, EncodingError):
+        if any(map(_has_score, document.annotations[:1])):
+            scored.append((path, document))
+        else:
+            has_labels = has_labels or bool(document.annotations)
+            yield path, document
+    for path, document in scored:
+        if has_labels:
+            into.report(path, "holds scores, so detections and not labels; left out")
+        else:
+            yield path, document
+
+
+def _has_score(annotation: msgspec.Raw) -> bool:
+    with suppress(*UNREADABLE):
+        return _LOOSE.decode(annotation).score is not None
+    return False
 
 
 class _Numbers:
@@ -115,7 +139,9 @@ class _Numbers:
     def get(self, key: Id | float) -> int:
         if key in self._by_id:
             return self._by_id[key]
-        other = int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 20 else str(key)
+        other: Id | float = str(key)
+        if isinstance(key, str) and len(key) < 20:
+            other = int(key) if key.isdecimal() else numeric(key)
         return self._by_id.get(other, -1)
 
 

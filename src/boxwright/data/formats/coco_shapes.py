@@ -1,7 +1,6 @@
 """COCO annotations that are more than an upright box: masks alone, and turned boxes."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from boxwright.data.masks import around_coco_mask
 from boxwright.data.numbers import number
 
 _CENTRE_AND_DEGREES = (4, "XYWHA_ABS")  # as Detectron2's `bbox_mode` names it
+_Polygon = list[list[float] | float]  # x and y by turns, or in pairs
 
 
 class Mask(msgspec.Struct):
@@ -36,6 +36,7 @@ class Loose(msgspec.Struct):
     area: Any = None
     iscrowd: Any = None
     difficult: Any = None
+    score: Any = None
 
 
 class Angled(NamedTuple):
@@ -94,10 +95,14 @@ def add_angled(notes: list[Angled], path: Path, into: Collector) -> None:
 
 def _around_segmentation(given: Any) -> shapes.Box:
     with suppress(msgspec.ValidationError):
-        found: Mask | Sequence[list[float] | float]
-        found = msgspec.convert(given, Mask | list[list[float] | float], strict=False)
+        found: Mask | list[_Polygon | float]
+        found = msgspec.convert(given, Mask | list[_Polygon | float], strict=False)
         if isinstance(found, Mask):
             return around_coco_mask(found.counts, found.size[0])
-        values = [n for part in found for n in (part if isinstance(part, list) else [part])]
+        values = _flat(found)
         return shapes.around_points(values[::2], values[1::2])
     return shapes.NO_BOX
+
+
+def _flat(nested: object) -> list[Any]:
+    return [n for part in nested for n in _flat(part)] if isinstance(nested, list) else [nested]
