@@ -298,3 +298,17 @@ def test_coco_labels_may_carry_confidences(train, val, tmp_path):
     }
     data = Dataset.open(folder_of(tmp_path, files | {"a.jpg": None, "b.jpg": None}))
     assert boxes_by_picture(data) == {"a.jpg": CAT, "b.jpg": CAT}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "a.jpg,45,5,55,45,cat,0.9"),
+        ("a.csv", "a.jpg,45,5,55,45,0.9,cat"),
+        ("a.csv", "a.jpg,30,20,70,30,90,cat"),
+        ("_annotations.txt", "a.jpg 45,5,55,45,0,0.9"),
+    ],
+)
+def test_one_more_number_in_a_list_without_a_header(name, content, tmp_path):
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "_classes.txt": "cat", name: content}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}

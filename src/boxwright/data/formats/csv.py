@@ -25,7 +25,7 @@ from boxwright.data.formats.csv_rows import (
 from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target, plain
 from boxwright.data.numbers import box_from, number
-from boxwright.data.shapes import Shape, around_points, from_corner
+from boxwright.data.shapes import Shape, are_scores, around_points, from_corner
 from boxwright.data.splits import split_named
 
 LOSES = ("empty classes", "areas")
@@ -71,6 +71,11 @@ def _rows(path: Path, source: Source, into: Collector) -> list[Row]:
     if missing:
         advice = "if they lie elsewhere, say where with --images"
         into.report(path, f"the pictures {some(missing, 3)} are missing ({advice}); left out")
+    extras = [row.cells for row in rows if row.cells.get("extra")]
+    if not are_scores(number(cells["extra"]) for cells in extras):
+        into.report(path, "the number that comes with each box is taken for its angle")
+        for cells in extras:
+            cells["angle"] = cells["extra"]
     return rows
 
 

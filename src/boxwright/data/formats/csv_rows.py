@@ -32,9 +32,12 @@ HEADINGS = {
 CORNERS = ("x1", "y1", "x2", "y2")
 CORNER_AND_SIZE = ("x1", "y1", "across", "down")
 _HEADING = re.compile(rb"(?<![a-z0-9])(x[_ -]?min|x1|bbox[_ -]?x)(?![a-z0-9])", re.I)
-_PICTURE, _NUMBER = r"[^\0]+\.[a-zA-Z]\w{2,3}", r"-?\d[\d.,eE+-]*"
+_PICTURE, _NUMBER, _WORD = r"[^\0]+\.[a-zA-Z]\w{2,3}", r"-?\d[\d.,eE+-]*", r"[^\W\d][^\0]*"
 # Files without a header are known by a row, whose fields are here parted by a zero.
 _BARE = {
+    # RetinaNet's with one more number, which is a confidence or an angle
+    ("picture", *CORNERS, "class", "extra"): rf"{_PICTURE}(\0{_NUMBER}){{4}}\0{_WORD}\0{_NUMBER}",
+    ("picture", *CORNERS, "extra", "class"): rf"{_PICTURE}(\0{_NUMBER}){{5}}\0{_WORD}",
     ("picture", *CORNERS, "class"): rf"{_PICTURE}(\0{_NUMBER}){{4}}\0[^\0]+",  # RetinaNet
     ("class", *CORNER_AND_SIZE, "picture", "width", "height"): (  # makesense.ai's older export
         rf"[^\0]+(\0{_NUMBER}){{4}}\0{_PICTURE}(\0\d+){{2}}"

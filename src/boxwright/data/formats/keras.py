@@ -37,8 +37,10 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             if (index := into.add_picture(file, None, path, split, written=line[0])) is None:
                 continue
             for box in line[1].split():
-                if len(values := list(map(number, box.split(",")))) == 5:
-                    x1, y1, x2, y2, label = values
+                values = list(map(number, box.split(",")))
+                has_score = len(values) == 6 and values[4].is_integer() and 0 < values[5] <= 1
+                if len(values) == 5 or has_score:
+                    x1, y1, x2, y2, label = values[:5]
                     into.add(index, [Shape(class_name(label, classes, place), (x1, y1, x2, y2))])
                 else:
                     into.lose(index, place, f"expected x1,y1,x2,y2,class, found {box[:60]!r}")

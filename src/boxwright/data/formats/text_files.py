@@ -13,7 +13,7 @@ DOTA_ROW = re.compile(
     rf"(?P<corners>(?:{_NUMBER}\s++){{8}})(?P<name>\S.*?)(?:\s+(?P<difficult>[\d.]+))?"
 )
 _ROWS = {
-    "keras": re.compile(rf".*\.[a-zA-Z]\w{{2,3}}(\s++({_NUMBER},){{4}}{_NUMBER})+(\s\S*)?"),
+    "keras": re.compile(rf".*\.[a-zA-Z]\w{{2,3}}(\s++({_NUMBER},){{4,5}}{_NUMBER})+(\s\S*)?"),
     # With a class that is a number, DOTA's row differs from a polygon's in having pixels first.
     "dota": re.compile(
         rf"({_NUMBER}\s++){{8}}(?!nan\b|inf\b)[^\W\d].*|(\d+(\.\d+)?\s++)(?!0?\.|[01]\b)"
