@@ -312,3 +312,9 @@ def test_coco_labels_may_carry_confidences(train, val, tmp_path):
 def test_one_more_number_in_a_list_without_a_header(name, content, tmp_path):
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "_classes.txt": "cat", name: content}))
     assert boxes_by_picture(data) == {"a.jpg": CAT}
+
+
+def test_a_voc_object_with_two_boxes(tmp_path):
+    two = voc_xml(CAT[0], ("cat", 60, 5, 70, 9)).replace("</object><object><name>cat</name>", "")
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.xml": two}))
+    assert boxes_by_picture(data) == {"a.jpg": [*CAT, ("cat", 60, 5, 70, 9)]}

@@ -23,6 +23,7 @@ from boxwright.data.splits import split_named
 
 LOSES = ("crowd flags", "empty classes", "areas")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_NO_BNDBOX: Sequence[Element | None] = (None,)
 _LISTS = ("trainval", "train", "valid", "val", "test")  # a later list overrules an earlier one
 
 
@@ -47,7 +48,9 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
         index = into.add_picture(picture, size, path, split or source.split_of_pair(path, picture))
         if index is not None:
             objects = (own for own in root.iterfind("object") if own.findtext("deleted") != "1")
-            into.add(index, (_shape(element, into.size(index)) for element in objects))
+            # Some converters put all the boxes of a class into one object.
+            boxes = ((own, box) for own in objects for box in own.findall("bndbox") or _NO_BNDBOX)
+            into.add(index, (_shape(own, box, into.size(index)) for own, box in boxes))
 
     into.sort_classes()
     into.report_unlabelled(source.root, source.picture_files())
@@ -66,7 +69,7 @@ def _text(element: Element, tag: str) -> str:
     return (element.findtext(tag) or "").strip()
 
 
-def _shape(element: Element, size: tuple[int, int]) -> Shape:
+def _shape(element: Element, upright: Element | None, size: tuple[int, int]) -> Shape:
     name, difficult = _text(element, "name"), _text(element, "difficult").lower() in ("1", "true")
     turned = element.find("robndbox")
     if turned is not None and turned.findtext("cx"):  # roLabelImg's, in radians
@@ -74,12 +77,11 @@ def _shape(element: Element, size: tuple[int, int]) -> Shape:
             number(turned.findtext(tag)) for tag in ("cx", "cy", "w", "h", "angle")
         )
         return Shape(name, from_centre(x, y, width, height), difficult, turn=turn)
-    upright = element.find("bndbox")
     if upright is not None and upright.findtext("xmin"):
         box = box_from([upright.findtext(tag) for tag in _CORNERS], size)
         given = (own.findtext(tag) for own in (upright, element) for tag in ("angle", "rotation"))
-        if math.isfinite(angle := number(next(filter(None, given), "nan"))):
-            return Shape(name, box, difficult, angle=angle)
+        if angle := next(filter(None, given), None):
+            return Shape(name, box, difficult, angle=number(angle))
     else:  # a polygon or a mask, whose tags are x, x1 or xmin, as the tool has it
         outlines = [own for own in element if own.tag in ("polygon", "segm", "bndbox", "robndbox")]
         tags = [tag for outline in outlines for tag in outline.iter()]
