@@ -318,3 +318,19 @@ def test_a_voc_object_with_two_boxes(tmp_path):
     two = voc_xml(CAT[0], ("cat", 60, 5, 70, 9)).replace("</object><object><name>cat</name>", "")
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.xml": two}))
     assert boxes_by_picture(data) == {"a.jpg": [*CAT, ("cat", 60, 5, 70, 9)]}
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "first", "said"),
+    [
+        (10, (400, 200), [2, 20, 360, 160], "taken for per cent"),
+        (3, (400, 200), [0.5, 10, 90, 80], "if they are per cent"),
+        (2, (400, 200), [0.5, 10, 90, 80], None),
+        (10, (120, 100), [0.5, 10, 90, 80], None),
+    ],
+)
+def test_per_cent_in_a_format_of_pixels(count, size, first, said, tmp_path):
+    rows = [f"a.jpg,cat,{n}.5,10,90,80" for n in range(count)]
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": size, "a.csv": "\n".join([HEADER, *rows])}))
+    assert data[0].boxes[0].tolist() == pytest.approx(first)
+    assert said in problems_of(data) if said else not data.problems

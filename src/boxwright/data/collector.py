@@ -14,7 +14,7 @@ from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.images import Packed, read_size
 from boxwright.data.class_names import final_names, in_order
 from boxwright.data.entry import Entry
-from boxwright.data.repairs import are_plain, are_shares, are_small, repaired
+from boxwright.data.repairs import are_plain, are_shares, are_small, percent_signs, repaired
 from boxwright.data.repeats import each_once
 from boxwright.data.sample import Problem, Sample
 from boxwright.data.shapes import Shape, angle_unit, around_turned
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _LONGEST_SIDE = 1 << 24
 _MOST_UNLABELLED = 0.25  # of a split's pictures; past that, the labelling was not finished
+_DOUBT_OF_PERCENT, _SURE_OF_PERCENT = 3, 10  # boxes; a few may lie in one corner by chance
 
 
 class Collector:
@@ -171,6 +172,20 @@ class Collector:
                 rows[own, 6] = np.nan
                 files.append(file)
         return files
+
+    def scale_percent(self, place: Path) -> None:
+        """Where the whole set is in per cent of the picture, make it pixels."""
+        rows, sizes = self._table(), self._sizes()
+        owners = rows[:, 0].astype(np.int64)
+        signs = percent_signs(rows[:, 2:6], sizes, owners)
+        sign = "no coordinate is over 100, though the pictures are much larger"
+        if signs >= _SURE_OF_PERCENT:
+            rows[:, 2:6] *= sizes[owners] / 100
+            rows[:, 6] = np.nan
+            self.report(place, f"{sign}, so they are taken for per cent; scaled to pixels")
+        elif signs >= _DOUBT_OF_PERCENT:
+            advice = "if they are per cent, divide them by 100"
+            self.report(place, f"{sign}; read as pixels ({advice})")
 
     def _table(self) -> geometry.Floats:
         return np.frombuffer(self._rows).reshape(-1, 9)

@@ -69,9 +69,8 @@ class Dataset:
             labels.report(path, f"{some((file.name for file in others), 50)}: {UNREAD}")
         with no_cycle_collection():
             READERS[name].read(source, files, labels)
-            scaled = [] if name in IN_SHARES else labels.scale_shares()
-            if scaled and name != "csv":  # where Open Images makes shares usual
-                labels.report(path, f"{some(scaled, 3)}: shares of the picture; scaled to pixels")
+            if name not in IN_SHARES:
+                _to_pixels(labels, Path(path), name)
             labels.settle_classes(Path(path), rename or {}, classes)
             samples = labels.samples(source.pictures.absent)
         if not samples:
@@ -138,6 +137,13 @@ class Dataset:
 
 def as_dataset(data: "Dataset | StrPath") -> Dataset:
     return data if isinstance(data, Dataset) else Dataset.open(data)
+
+
+def _to_pixels(labels: Collector, path: Path, format: str) -> None:
+    if not (scaled := labels.scale_shares()):
+        labels.scale_percent(path)
+    elif format != "csv":  # where Open Images makes shares usual
+        labels.report(path, f"{some(scaled, 3)}: shares of the picture; scaled to pixels")
 
 
 def _source(path: Path, images: Path | None) -> Source:

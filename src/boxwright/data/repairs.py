@@ -6,6 +6,7 @@ from boxwright.core.boxes import Flags, Floats, Ints, area
 
 _SLACK = 1.0  # pixels that a box may overhang unremarked, as rounding and 1-based tools do
 _MOST_SHARE = 1.5
+_MOST_PERCENT = 101
 _PIXEL = 0.99  # allowing for rounding
 
 
@@ -53,6 +54,19 @@ def repaired(given: Floats, sizes: Ints, trusted: Flags) -> tuple[Floats, Flags,
 def are_small(boxes: Floats) -> Flags:
     """Which boxes have no number too large for a share of the picture."""
     return np.asarray(~(np.abs(boxes) > _MOST_SHARE).any(axis=1))
+
+
+def percent_signs(boxes: Floats, sizes: Ints, owners: Ints) -> int:
+    """How many different boxes suggest that a whole set is in per cent; 0 if any rules it out.
+
+    They then fill the top left 100×100 pixels of much larger pictures, and never leave them.
+    """
+    if not len(boxes) or (boxes[:, 2] > _MOST_PERCENT).any() or sizes[owners].min() < 200:
+        return 0
+    boxes = np.unique(boxes[np.isfinite(boxes).all(axis=1)], axis=0)
+    reach = boxes[:, 2:].max(axis=0, initial=0)
+    fills = reach.min() > 75 and reach.max() <= _MOST_PERCENT
+    return len(boxes) if fills and (boxes % 1).any() else 0
 
 
 def are_shares(small: Floats, alone: bool) -> bool:
