@@ -334,3 +334,12 @@ def test_per_cent_in_a_format_of_pixels(count, size, first, said, tmp_path):
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": size, "a.csv": "\n".join([HEADER, *rows])}))
     assert data[0].boxes[0].tolist() == pytest.approx(first)
     assert said in problems_of(data) if said else not data.problems
+
+
+def test_one_text_file_with_a_pictures_name_does_not_hide_a_table(tmp_path):
+    table = f"{HEADER}\na.jpg,cat,45,5,55,45\nb.jpg,cat,45,5,55,45"
+    files = {"a.jpg": None, "b.jpg": None, "a.txt": "1 .2 .3 .4 .5", "labels.csv": table}
+    assert boxes_by_picture(Dataset.open(folder_of(tmp_path, files))) == {
+        "a.jpg": CAT,
+        "b.jpg": CAT,
+    }

@@ -47,7 +47,9 @@ def _describes_a_set(path: Path) -> bool:
 
 
 def is_stray(source: Source) -> bool:
-    """Whether no picture has a label file: what was found is a list of anchors, or the like."""
+    """Whether what was found is a list of anchors or the like, and labels one picture at most."""
+    if len(source.text_files.label_files("yolo")) == 1 and len(source.picture_files()) > 1:
+        return True
     for path in filter(source.has_picture, source.text_files.with_rows("yolo")):
         for line in first_lines(path):
             with suppress(ValueError):
