@@ -343,3 +343,26 @@ def test_one_text_file_with_a_pictures_name_does_not_hide_a_table(tmp_path):
         "a.jpg": CAT,
         "b.jpg": CAT,
     }
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        {"type": "bbox", "bbox": [30, 20, 40, 10], "attributes": {"rotation": 90.0}},
+        {"type": "polygon", "points": [45, 5, 55, 9, 50, 45]},
+        {"type": "ellipse", "points": [30, 20, 70, 30], "attributes": {"rotation": 90.0}},
+        {"type": "mask", "rle": {"size": [50, 100], "counts": [2255, *[40, 10] * 10]}},
+    ],
+)
+def test_datumaro(note, tmp_path):
+    notes = [{"type": "label", "label_id": 0}, note | {"label_id": 1}]
+    labels = [{"name": name, "parent": "", "attributes": []} for name in ("day", "cat")]
+    content = {
+        "info": {},
+        "categories": {"label": {"labels": labels, "attributes": []}, "points": {"items": []}},
+        "items": [{"id": "a", "annotations": notes, "image": {"path": "a.jpg", "size": [50, 100]}}],
+    }
+    files = {"annotations/Train.json": content, "images/Train/a.jpg": None, "images/x/a.jpg": None}
+    data = Dataset.open(folder_of(tmp_path, files))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}
+    assert (data[0].split, data[0].path.parent.name, data.problems) == ("train", "Train", [])

@@ -69,6 +69,11 @@ class PictureFinder:
         """The picture, or else where to report it missing."""
         return self.find(name, label_file, split) or self._missing(name)
 
+    def locate_in_subset(self, subset: str, name: str, label_file: Path, split: str | None) -> str:
+        """CVAT's exports may keep a picture in its subset's folder, which `name` leaves out."""
+        inside = self.find(f"{subset}/{name}".lstrip("/"), label_file, split)
+        return inside or self.locate(name, label_file, split)
+
     def find_own(self, label_file: Path, split: str | None) -> str | None:
         """The picture of a label file that has its name, and says nothing of it."""
         return self._choose(f"{label_file.stem}.jpg", (), label_file, split, own=True, guessed=True)

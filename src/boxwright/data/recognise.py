@@ -8,7 +8,7 @@ from boxwright.data.formats.source import Source
 
 # Why a file that may hold labels was not read, by its ending.
 _REASONS = {
-    (".json",): "not the JSON of COCO, LabelMe, Label Studio, CreateML or VIA 1 or 2",
+    (".json",): "not the JSON of COCO, LabelMe, Label Studio, Datumaro, CreateML or VIA",
     (".xml",): "the root is neither VOC's <annotation> nor CVAT's <annotations>",
     (".csv", ".tsv"): "no row names the columns filename, class, xmin, ymin, xmax and ymax",
     (".txt",): "no line is a row of YOLO (class x y width height), DOTA or YOLO Keras",

@@ -10,6 +10,7 @@ from boxwright.data.formats import (
     createml,
     csv,
     cvat,
+    datumaro,
     dota,
     keras,
     label_studio,
@@ -47,7 +48,14 @@ _BOTH = {
     "csv": csv,
     "tfrecord": tfrecord,
 }
-_READ_ONLY = {"cvat": cvat, "createml": createml, "via": via, "dota": dota, "keras": keras}
+_READ_ONLY = {
+    "cvat": cvat,
+    "datumaro": datumaro,
+    "createml": createml,
+    "via": via,
+    "dota": dota,
+    "keras": keras,
+}
 READERS: dict[str, Reader] = {**_BOTH, **_READ_ONLY}
 WRITERS: dict[str, Writer] = {**_BOTH}
 DERIVED = ("csv", "keras", "tfrecord")

@@ -27,8 +27,7 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
             name, subset = image.get("name", ""), image.get("subset", "")
             split = split_named(subset) or source.split_of_file(path)
             size = side(image.get("width")), side(image.get("height"))
-            picture = source.pictures.find(f"{subset}/{name}".lstrip("/"), path, split)
-            picture = picture or source.pictures.locate(name, path, split)
+            picture = source.pictures.locate_in_subset(subset, name, path, split)
             index = into.add_picture(picture, size, path, split, written=name)
             into.add(index, (_shape(element) for element in image if element.tag != "tag"))
 

@@ -32,6 +32,8 @@ def json_format(path: Path) -> str | None:
         return "label-studio"
     if keys >= {b"filename", b"regions"} or keys & {b"_via_settings", b"_via_img_metadata"}:
         return "via"
+    if re.search(rb'"categories"\s*:\s*\{', start) and mentions(path, b'"items"'):
+        return "datumaro"
     if mentions(path, b'"images"') and mentions(path, b'"annotations"', b'"categories"'):
         return "coco"
     return "labelme" if mentions(path, b'"shapes"') else None
