@@ -366,3 +366,31 @@ def test_datumaro(note, tmp_path):
     data = Dataset.open(folder_of(tmp_path, files))
     assert boxes_by_picture(data) == {"a.jpg": CAT}
     assert (data[0].split, data[0].path.parent.name, data.problems) == ("train", "Train", [])
+
+
+@pytest.mark.parametrize("xy", [[2, 45, 5, 10, 40], [4, 50, 25, 5, 20], [7, 45, 5, 55, 9, 50, 45]])
+def test_via_3(xy, tmp_path):
+    project = {
+        "project": {"pid": "__VIA_PROJECT_ID__", "vid_list": ["1"]},
+        "attribute": {"1": {"aname": "animal", "options": {"0": "dog", "1": "cat"}}},
+        "file": {"7": {"fid": "7", "fname": "a.jpg"}},
+        "metadata": {
+            "1_a": {"vid": "1", "z": [], "xy": xy, "av": {"1": "1"}},
+            "1_b": {"vid": "1", "z": [], "xy": [], "av": {}},
+        },
+        "view": {"1": {"fid_list": [7]}},
+    }
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "via.json": project}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}
+
+
+def test_via_with_an_embedded_picture_and_a_lost_number(tmp_path):
+    rect = {"name": "rect", "x": 45, "y": 5, "width": 10, "height": 40}
+    regions = [
+        {"shape_attributes": shape, "region_attributes": {"class": "cat"}}
+        for shape in (rect, rect | {"x": None})
+    ]
+    content = {"a": {"filename": "a.jpg", "base64_img_data": "A" * 9000, "regions": regions}}
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "via.json": content}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}
+    assert "not made of numbers" in problems_of(data)

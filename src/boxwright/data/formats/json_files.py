@@ -13,6 +13,7 @@ from boxwright.core.files import MAX_LABEL_BYTES, check_size, mentions, read_utf
 T = TypeVar("T")
 
 UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+_VIA_KEYS = {b"_via_settings", b"_via_img_metadata", b"base64_img_data", b"vid_list", b"aname"}
 
 
 def json_format(path: Path) -> str | None:
@@ -30,7 +31,7 @@ def json_format(path: Path) -> str | None:
         return "createml" if is_picture and mentions(path, b'"coordinates"') else None
     if keys & {b"from_name", b"was_cancelled"} and mentions(path, b'"data"'):
         return "label-studio"
-    if keys >= {b"filename", b"regions"} or keys & {b"_via_settings", b"_via_img_metadata"}:
+    if keys >= {b"filename", b"regions"} or keys & _VIA_KEYS:
         return "via"
     if re.search(rb'"categories"\s*:\s*\{', start) and mentions(path, b'"items"'):
         return "datumaro"

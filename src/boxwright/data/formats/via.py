@@ -1,7 +1,6 @@
-"""The VGG Image Annotator, versions 1 and 2: its JSON or CSV export, or a saved project."""
+"""The VGG Image Annotator: its JSON or CSV export, or a saved project."""
 
 import csv
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,8 @@ import msgspec
 from boxwright.core.errors import BoxwrightError, EncodingError, some
 from boxwright.core.files import read_text, start_of
 from boxwright.data.collector import Collector
+from boxwright.data.formats import via3
+from boxwright.data.formats.coco_shapes import numeric
 from boxwright.data.formats.json_files import decode_json, read_json
 from boxwright.data.formats.source import Source
 from boxwright.data.shapes import Box, Shape, around_ellipse, around_points, from_corner
@@ -20,24 +21,8 @@ _CLASS_KEYS = ("class", "label", "category", "type", "object", "name")
 _UNLABELLED = "{count} have no regions ({names}), so may not be labelled yet; left out"
 
 
-class Outline(msgspec.Struct):
-    name: str = ""
-    x: float = math.nan
-    y: float = math.nan
-    width: float = math.nan
-    height: float = math.nan
-    cx: float = math.nan
-    cy: float = math.nan
-    r: float = math.nan
-    rx: float = math.nan
-    ry: float = math.nan
-    theta: float = 0.0
-    all_points_x: list[float] = []
-    all_points_y: list[float] = []
-
-
 class Region(msgspec.Struct):
-    shape_attributes: Outline
+    shape_attributes: dict[str, Any]
     region_attributes: dict[str, Any] = {}
 
 
@@ -70,6 +55,8 @@ def _parse(path: Path) -> list[tuple[str, list[Region]]]:
         return _parse_table(path)
     content = read_json(path, dict[str, msgspec.Raw], "VIA")
     listed = bytes(content.get("_via_img_metadata") or msgspec.json.encode(content))
+    if "view" in content:
+        listed = msgspec.json.encode(via3.as_version_2(listed, path))
     return [
         (image.filename, list(own.values()) if isinstance(own := image.regions, dict) else own)
         for image in decode_json(listed, path, dict[str, Image], "VIA").values()
@@ -85,7 +72,7 @@ def _parse_table(path: Path) -> list[tuple[str, list[Region]]]:
         ):
             text = f'{{"shape_attributes": {outline}, "region_attributes": {attributes}}}'
             region = decode_json(text, path, Region, "VIA")
-            images.setdefault(name, []).extend([region] if region.shape_attributes.name else [])
+            images.setdefault(name, []).extend([region] if region.shape_attributes else [])
     except (csv.Error, ValueError) as error:
         raise BoxwrightError(f"{path}: not valid VIA CSV: {error}") from None
     return list(images.items())
@@ -113,14 +100,18 @@ def _class(region: Region, key: str | None) -> str:
     return "" if value is None else str(value).strip()
 
 
-def _box(shape: Outline) -> Box | None:
-    if shape.name == "rect":
-        return from_corner(shape.x, shape.y, shape.width, shape.height)
-    if shape.name == "circle":
-        return around_ellipse(shape.cx, shape.cy, shape.r, shape.r)
-    if shape.name == "ellipse":
-        return around_ellipse(shape.cx, shape.cy, shape.rx, shape.ry, shape.theta)
+def _box(shape: dict[str, Any]) -> Box | None:
+    def numbers(*keys: str) -> list[float]:
+        return [numeric(shape.get(key)) for key in keys]
+
+    if (kind := shape.get("name")) == "rect":
+        return from_corner(*numbers("x", "y", "width", "height"))
+    if kind == "circle":
+        return around_ellipse(*numbers("cx", "cy", "r", "r"))
+    if kind == "ellipse":
+        x, y, a, b = numbers("cx", "cy", "rx", "ry")
+        return around_ellipse(x, y, a, b, numeric(shape.get("theta", 0)))
+    given = (shape.get("all_points_x"), shape.get("all_points_y"))
+    xs, ys = (list(map(numeric, own)) if isinstance(own, list) else [] for own in given)
     # People often outline an object with a polyline.
-    if shape.name == "polygon" or len(shape.all_points_x) > 2:
-        return around_points(shape.all_points_x, shape.all_points_y)
-    return None
+    return around_points(xs, ys) if kind == "polygon" or len(xs) > 2 else None
