@@ -394,3 +394,17 @@ def test_via_with_an_embedded_picture_and_a_lost_number(tmp_path):
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "via.json": content}))
     assert boxes_by_picture(data) == {"a.jpg": CAT}
     assert "not made of numbers" in problems_of(data)
+
+
+def test_labelimgs_empty_create_ml_file_is_a_negative(tmp_path):
+    note = {"label": "cat", "coordinates": {"x": 50, "y": 25, "width": 10, "height": 40}}
+    files = {"a.jpg": None, "b.jpg": None}
+    for stem, notes in (("a", [note]), ("b", [])):
+        files[f"{stem}.json"] = [{"image": f"{stem}.jpg", "verified": False, "annotations": notes}]
+    assert boxes_by_picture(Dataset.open(folder_of(tmp_path, files))) == {"a.jpg": CAT, "b.jpg": []}
+
+
+def test_a_label_studio_class_may_be_a_choice(tmp_path):
+    tasks = studio({"x": 45, "y": 10, "width": 10, "height": 80, "choices": ["cat"]})
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.json": tasks}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}

@@ -27,6 +27,8 @@ def json_format(path: Path) -> str | None:
         is_task = b"data" in keys and mentions(path, b'"from_name"', b'"result"')
         if is_task or keys & {b"from_name", b"original_width", b"annotation_id"}:
             return "label-studio"
+        if keys == {b"image", b"verified", b"annotations"}:  # labelImg's, with no boxes
+            return "createml"
         is_picture = keys & {b"image", b"imagefilename"}
         return "createml" if is_picture and mentions(path, b'"coordinates"') else None
     if keys & {b"from_name", b"was_cancelled"} and mentions(path, b'"data"'):

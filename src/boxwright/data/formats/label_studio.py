@@ -91,7 +91,8 @@ def _regions(results: list[_Json]) -> Iterator[_Json]:
 
 
 def _shape(region: _Json, width: int, height: int) -> shapes.Shape:
-    names = next((v for key, v in region.items() if key.endswith("labels") and v), [""])
+    names = next((v for key, v in region.items() if key.endswith("labels") and v), None)
+    names = names or region.get("choices") or [""]  # a bare rectangle with a choice for its class
     return shapes.Shape(str(names[0]), _box(region, width, height))
 
 
