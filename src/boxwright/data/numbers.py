@@ -34,6 +34,13 @@ def number(text: str | None) -> float:
         return math.nan
 
 
+def numeric(value: object) -> float:
+    """The same for any value from JSON, where null is NaN too."""
+    if value is None or isinstance(value, bool | float):
+        return math.nan if value is None else float(value)
+    return 1.0 if value == "true" else number(str(value))
+
+
 def side(text: str | None) -> float:
     """A picture's width or height. 1.920 could be two things, so is 0: ask the picture."""
     return 0.0 if _THOUSANDS.fullmatch((text or "").strip()) else number(text)

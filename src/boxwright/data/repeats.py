@@ -82,14 +82,15 @@ def _without_copied_files(entries: Sequence[Entry], report: Report) -> Sequence[
     written = {name: {entry.written for entry in own} for name, own in by_file.items()}
     kept = dict(pictures)
     for name, own in sorted(pictures.items(), key=lambda item: -len(item[1])):
-        others = [other for other in kept if other != name]
-        repeats = [other for other in others if pictures[other] < own]
-        if not any(split for split in {entry.split for entry in by_file[name]}) or not (
-            repeats and own == set().union(*(pictures[other] for other in repeats))
-        ):
-            repeats = [other for other in others if written[name] == written[other]]
-            if not repeats or any(map(exists, own)) or not any(map(exists, pictures[repeats[0]])):
-                continue
+        parts = [other for other in kept if pictures[other] < own]
+        twins = [other for other in kept if other != name and written[other] == written[name]]
+        in_a_split = any(entry.split for entry in by_file[name])
+        if in_a_split and own == set().union(*(pictures[part] for part in parts)):
+            repeats = parts
+        elif twins and not any(map(exists, own)) and any(map(exists, pictures[twins[0]])):
+            repeats = twins
+        else:
+            continue
         report(name, f"only repeats {some(repeats, 3)}; left out")
         del kept[name]
     return [i for i, e in enumerate(entries) if not e.written or str(e.label_file) in kept]

@@ -15,10 +15,11 @@ import numpy as np
 from boxwright.core.boxes import Floats, Ints, from_xywh, to_xywh
 from boxwright.core.errors import BoxwrightError, EncodingError
 from boxwright.data.collector import Collector
-from boxwright.data.formats.coco_shapes import Angled, Loose, add_angled, numeric, place_of
+from boxwright.data.formats.coco_shapes import Angled, Loose, add_angled, place_of
 from boxwright.data.formats.json_files import UNREADABLE, read_json
 from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target, plain
+from boxwright.data.numbers import numeric
 
 Id = int | str
 

@@ -11,7 +11,7 @@ import numpy as np
 from boxwright.data import shapes
 from boxwright.data.collector import Collector
 from boxwright.data.masks import around_coco_mask
-from boxwright.data.numbers import number
+from boxwright.data.numbers import numeric
 
 _CENTRE_AND_DEGREES = (4, "XYWHA_ABS")  # as Detectron2's `bbox_mode` names it
 _Polygon = list[list[float] | float]  # x and y by turns, or in pairs
@@ -45,12 +45,6 @@ class Angled(NamedTuple):
     angle: float
     is_fifth: bool
     """Whether it is the fifth number of `bbox`, which has no agreed meaning."""
-
-
-def numeric(value: object) -> float:
-    if value is None or isinstance(value, bool | float):
-        return math.nan if value is None else float(value)
-    return 1.0 if value == "true" else number(str(value))
 
 
 def place_of(note: Loose) -> tuple[shapes.Box, float, float | None]:

@@ -1,6 +1,5 @@
 """Apple's Create ML: a JSON list of pictures, with each box's centre and size in pixels."""
 
-import math
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from boxwright.core.errors import EncodingError
 from boxwright.data.collector import Collector
 from boxwright.data.formats.json_files import read_json
 from boxwright.data.formats.source import Source
+from boxwright.data.numbers import numeric
 from boxwright.data.shapes import Shape, from_centre
 
 
@@ -44,5 +44,5 @@ def read(source: Source, files: list[Path], into: Collector) -> None:
 
 
 def _shape(note: Annotation) -> Shape:
-    given = (note.coordinates.get(key) for key in ("x", "y", "width", "height"))
-    return Shape(str(note.label), from_centre(*(math.nan if n is None else n for n in given)))
+    given = (numeric(note.coordinates.get(key)) for key in ("x", "y", "width", "height"))
+    return Shape(str(note.label), from_centre(*given))

@@ -10,10 +10,11 @@ import msgspec
 from boxwright.core.errors import EncodingError
 from boxwright.data import shapes
 from boxwright.data.collector import Collector
-from boxwright.data.formats.coco_shapes import Mask, numeric
+from boxwright.data.formats.coco_shapes import Mask
 from boxwright.data.formats.json_files import read_json
 from boxwright.data.formats.source import Source
 from boxwright.data.masks import around_coco_mask
+from boxwright.data.numbers import numeric
 
 _TAGS = ("label", "caption")  # these describe the whole picture
 

@@ -18,6 +18,7 @@ from boxwright.data.formats.json_files import read_json
 from boxwright.data.formats.source import Source
 from boxwright.data.formats.target import Target, refuse_in_xml
 from boxwright.data.masks import around_brush
+from boxwright.data.numbers import numeric
 
 LOSES = ("difficult flags", "crowd flags", "empty classes", "areas")
 _LOCAL_FILES = "/data/local-files/?d="
@@ -98,14 +99,14 @@ def _shape(region: _Json, width: int, height: int) -> shapes.Shape:
 
 def _box(region: _Json, width: int, height: int) -> shapes.Box | None:
     def pixels(*keys: str) -> list[float]:
-        given = (math.nan if region.get(key) is None else float(region[key]) for key in keys)
+        given = (numeric(region.get(key)) for key in keys)
         return [n * side / 100 for n, side in zip(given, (width, height) * 2, strict=True)]
 
     turn = math.radians(region.get("rotation") or 0)
     if "rle" in region:
         return around_brush(bytes(region["rle"]), width)
     if "points" in region:
-        xs, ys = ([float(point[axis]) for point in region["points"]] for axis in (0, 1))
+        xs, ys = ([numeric(point[axis]) for point in region["points"]] for axis in (0, 1))
         return shapes.scaled(shapes.around_points(xs, ys), width / 100, height / 100)
     if "radiusX" in region:
         x, y, a, b = pixels("x", "y", "radiusX", "radiusY")

@@ -11,9 +11,9 @@ from boxwright.core.errors import BoxwrightError, EncodingError, some
 from boxwright.core.files import read_text, start_of
 from boxwright.data.collector import Collector
 from boxwright.data.formats import via3
-from boxwright.data.formats.coco_shapes import numeric
 from boxwright.data.formats.json_files import decode_json, read_json
 from boxwright.data.formats.source import Source
+from boxwright.data.numbers import numeric
 from boxwright.data.shapes import Box, Shape, around_ellipse, around_points, from_corner
 
 # People name the attribute that holds the class. These are the usual names, best first.
