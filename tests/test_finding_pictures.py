@@ -3,7 +3,7 @@
 import pytest
 from label_files import coco_json, folder_of, voc_xml
 
-from boxwright import Dataset
+from boxwright import BoxwrightError, Dataset
 
 ROW, BOX = "0 .5 .5 .2 .2", ("cat", 40, 20, 60, 30)
 
@@ -101,3 +101,11 @@ def test_a_class_may_be_named_like_a_split(kind, layout, tmp_path):
     assert {s.path.relative_to(tmp_path).as_posix(): s.split for s in data} == splits
     if suffix and layout == "{}":
         assert Dataset.open(tmp_path / "test").splits == ()
+
+
+def test_a_namesake_that_was_ruled_out_is_named_with_a_way_to_use_it(tmp_path):
+    labels = coco_json({"bbox": [1, 1, 9, 9]}, names=["batch1/a.jpg"])
+    folder_of(tmp_path, {"batch2/a.jpg": None, "labels.json": labels})
+    with pytest.raises(BoxwrightError, match=r"a namesake lies in another folder.*--images"):
+        Dataset.open(tmp_path)
+    assert found(Dataset.open(tmp_path, tmp_path / "batch2"), tmp_path) == ["batch2/a.jpg"]

@@ -23,7 +23,8 @@ def each_once(
     for index in _without_copied_files(entries, report):
         entry = entries[index]
         if entry.file in absent:
-            report(entry.label_file, _missing(entry))
+            advice = "a namesake lies in another folder; if it is meant, name that with --images"
+            report(entry.label_file, f"{_missing(entry)} ({advice})")
             continue
         other = first.setdefault((entry.file, entry.split), index)
         if other == index:
