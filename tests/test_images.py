@@ -62,3 +62,10 @@ def test_reducing_loses_no_thin_line(rows, columns):
         reduced = resize(picture, 32, 32)
         assert reduced.shape == (32, 32, 3) and reduced.any()
         assert abs(reduced[0, :, 0].argmax() + 0.5 - (column + 0.5) * 32 / columns) <= 1.1
+
+
+def test_a_hot_pixel_does_not_hide_a_small_object_on_flat_ground():
+    counts = np.full((400, 400), 7800, np.uint16)
+    counts[100:110, 100:110], counts[0, 0] = 8200, 65535
+    pixels = read_pixels(counts)
+    assert (pixels[105, 105, 0], pixels[200, 200, 0]) == (255, 0)

@@ -27,8 +27,10 @@ def _black_and_white(values: NDArray[np.float32]) -> tuple[float, float]:
     measured = values[values > least] if filled else values
     low = float(np.percentile(measured, _OUTLIERS, method="higher"))
     high = float(np.percentile(measured, 100 - _OUTLIERS, method="lower"))
-    if low >= high:  # a few objects on a flat ground are no outliers
-        low, high = float(measured.min()), float(measured.max())
+    if low >= high:  # small objects on a flat ground are no outliers, though a lone pixel is
+        levels, counts = np.unique(measured, return_counts=True)
+        repeated = levels[counts > 1]
+        low, high = map(float, (repeated if len(repeated) > 1 else levels)[[0, -1]])
     white = next((2**b - 1 for b in (1, 8, 10, 12, 14, 16) if high < 2**b), high)
     span = high - low
     if span == 0 or (span >= _NARROW * white and low > -span / 10):
