@@ -14,7 +14,14 @@ from boxwright.core.errors import BoxwrightError, PictureError, some
 from boxwright.core.images import Packed, read_size
 from boxwright.data.class_names import final_names, in_order
 from boxwright.data.entry import Entry
-from boxwright.data.repairs import are_plain, are_shares, are_small, percent_signs, repaired
+from boxwright.data.repairs import (
+    are_plain,
+    are_shares,
+    are_small,
+    fit_percent,
+    percent_signs,
+    repaired,
+)
 from boxwright.data.repeats import each_once
 from boxwright.data.sample import Problem, Sample
 from boxwright.data.shapes import Shape, angle_unit, around_turned
@@ -175,12 +182,14 @@ class Collector:
 
     def scale_percent(self, place: Path) -> None:
         """Where the whole set is in per cent of the picture, make it pixels."""
-        rows, sizes = self._table(), self._sizes()
-        owners = rows[:, 0].astype(np.int64)
-        signs = percent_signs(rows[:, 2:6], sizes, owners)
+        rows = self._table()
+        if not fit_percent(rows[:, 2:6]):
+            return
+        sizes = self._sizes()[rows[:, 0].astype(np.int64)]
+        signs = percent_signs(rows[:, 2:6], sizes)
         sign = "no coordinate is over 100, though the pictures are much larger"
         if signs >= _SURE_OF_PERCENT:
-            rows[:, 2:6] *= sizes[owners] / 100
+            rows[:, 2:6] *= sizes / 100
             rows[:, 6] = np.nan
             self.report(place, f"{sign}, so they are taken for per cent; scaled to pixels")
         elif signs >= _DOUBT_OF_PERCENT:

@@ -56,16 +56,17 @@ def are_small(boxes: Floats) -> Flags:
     return np.asarray(~(np.abs(boxes) > _MOST_SHARE).any(axis=1))
 
 
-def percent_signs(boxes: Floats, sizes: Ints, owners: Ints) -> int:
-    """How many different boxes suggest that a whole set is in per cent; 0 if any rules it out.
+def fit_percent(boxes: Floats) -> bool:
+    return len(boxes) > 0 and not any((boxes[:, side] > _MOST_PERCENT).any() for side in (2, 3))
 
-    They then fill the top left 100×100 pixels of much larger pictures, and never leave them.
+
+def percent_signs(boxes: Floats, sizes: Ints) -> int:
+    """How many different boxes suggest that a set which fits per cent is in per cent.
+
+    They then fill the top left 100×100 pixels of much larger pictures. `sizes` is N×4.
     """
-    if not len(boxes) or (boxes[:, 2] > _MOST_PERCENT).any() or sizes[owners].min() < 200:
-        return 0
     boxes = np.unique(boxes[np.isfinite(boxes).all(axis=1)], axis=0)
-    reach = boxes[:, 2:].max(axis=0, initial=0)
-    fills = reach.min() > 75 and reach.max() <= _MOST_PERCENT
+    fills = boxes[:, 2:].max(axis=0, initial=0).min() > 75 and sizes.min() >= 200
     return len(boxes) if fills and (boxes % 1).any() else 0
 
 
