@@ -408,3 +408,10 @@ def test_a_label_studio_class_may_be_a_choice(tmp_path):
     tasks = studio({"x": 45, "y": 10, "width": 10, "height": 80, "choices": ["cat"]})
     data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.json": tasks}))
     assert boxes_by_picture(data) == {"a.jpg": CAT}
+
+
+def test_label_studio_numbers_as_text(tmp_path):
+    value = {"x": "45", "y": "10", "width": "10", "height": "80", "rotation": "0"}
+    tasks = studio(value | {"labels": ["cat"], "original_width": "100", "original_height": "50"})
+    data = Dataset.open(folder_of(tmp_path, {"a.jpg": None, "a.json": tasks}))
+    assert boxes_by_picture(data) == {"a.jpg": CAT}

@@ -49,7 +49,7 @@ def _add(tasks: list[_Task], path: Path, source: Source, into: Collector) -> Non
     places = source.place([name for name, _ in tasks], path)
     for (name, regions), (file, split) in zip(tasks, places, strict=True):
         first = regions[0] if regions else {}
-        size = first.get("original_width") or 0, first.get("original_height") or 0
+        size = numeric(first.get("original_width")), numeric(first.get("original_height"))
         if (index := into.add_picture(file, size, path, split, written=name)) is not None:
             into.add(index, (_shape(region, *into.size(index)) for region in regions or ()))
 
@@ -102,7 +102,7 @@ def _box(region: _Json, width: int, height: int) -> shapes.Box | None:
         given = (numeric(region.get(key)) for key in keys)
         return [n * side / 100 for n, side in zip(given, (width, height) * 2, strict=True)]
 
-    turn = math.radians(region.get("rotation") or 0)
+    turn = math.radians(numeric(region.get("rotation") or 0))
     if "rle" in region:
         return around_brush(bytes(region["rle"]), width)
     if "points" in region:
