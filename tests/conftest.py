@@ -48,9 +48,9 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
-    """Headless Chromium."""
+    """Headless Chromium. While it is open, no other event loop can run."""
     from playwright.sync_api import sync_playwright
 
     program = next(
