@@ -18,7 +18,7 @@ import boxwright
 
 SHEETS, CELL = 3, np.array([500, 375])
 
-data, detector = voc(sys.argv[1] if sys.argv[1:] else "test500"), boxwright.load()
+data, detector = voc(sys.argv[1] if sys.argv[1:] else "test500"), boxwright.load("ssd-voc")
 data = data.having([s for s in data if (s.width, s.height) == tuple(CELL)][: 64 * SHEETS])
 table("Pictures", "AP50")
 row(f"{len(data)}, one by one", f"{boxwright.evaluate(detector, data, split='all').ap50:.3f}")

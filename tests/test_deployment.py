@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from support import DEMO_PHOTO, assert_same_detections, cli, command, save
+from support import DEMO_PHOTO, assert_same_detections, cli, command, save, write_shapes
 from test_contract import CLASSES, small, vary
 
 import boxwright
@@ -22,7 +22,7 @@ from boxwright.networks.build import build_network, load_network
 
 
 def test_the_exported_file_runs_on_onnx_runtime_alone(tmp_path):
-    assert cli("export", "ssd-voc", "--out", tmp_path).returncode == 0
+    assert cli("export", "ssd-coco", "--out", tmp_path).returncode == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["example.py", "model.onnx"]
     example = (tmp_path / "example.py").read_text()
     assert len(example.splitlines()) <= 10 and "boxwright" not in example
@@ -109,7 +109,9 @@ def dense(shapes, tmp_path_factory):
     return boxwright.train(shapes, out, model="ssd:resnet18.a1_in1k", epochs=30, size=96)
 
 
-def test_int8_keeps_the_accuracy_of_a_trained_model(dense, shapes, unseen, tmp_path, monkeypatch):
+def test_int8_keeps_the_accuracy_of_a_trained_model(dense, unseen, tmp_path, monkeypatch):
+    # On a few dozen pictures, chance alone moves the AP by more than INT8 may lose.
+    shapes, tmp_path = write_shapes(tmp_path / "data", 200, seed=2), tmp_path / "model"
     monkeypatch.setattr(int8, "_speedup", lambda *_: 2.0)  # timing is for the benchmarks
     quantized = boxwright.quantize(dense, shapes, tmp_path)
     facts = quantized.info.provenance["int8"]

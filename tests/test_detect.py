@@ -33,12 +33,13 @@ def test_finds_the_cat_whichever_way_it_comes(detector):
     assert len(detector(DEMO_PHOTO, score=0, max_detections=7)) == 7
 
 
-def test_embedded_model_keeps_its_accuracy_and_size(detector, shared):
-    assert (
-        boxwright.evaluate(detector, shared / "voc100/labels/pascalvoc_format").voc_ap_11_point
-        > 0.58
-    )
-    assert sum(path.stat().st_size for path in EMBEDDED.iterdir()) < 15e6
+def test_embedded_models_keep_their_accuracy_and_size(detector, shared):
+    voc = boxwright.evaluate(boxwright.load("ssd-voc"), shared / "voc100/labels/pascalvoc_format")
+    assert len(voc.per_class) == 20 and voc.voc_ap_11_point > 0.66
+    coco = boxwright.Dataset.open(shared / "coco300")
+    assert sorted(detector.classes) == sorted(coco.classes)
+    assert boxwright.evaluate(detector, coco).ap > 0.17
+    assert sum(path.stat().st_size for path in EMBEDDED.parent.glob("*/*")) < 25e6
 
 
 def test_embedded_graph_agrees_with_pytorch(detector, photos):
@@ -91,7 +92,7 @@ def test_one_bad_picture_loses_nothing_else(tmp_path):
         ("detect notes.txt", "notes.txt: not a picture"),
         ("detect empty", "holds no pictures"),
         ("detect cat.jpg --draw .", "would replace"),
-        ("detect cat.jpg --json cat.jpg", "not a picture"),
+        ("detect cat.jpg --json cat.jpg", "is also an input"),
         ("detect cat.jpg --score 50", "from 0 to 1"),
         ("detect cat.jpg --model empty", "not a model folder"),
         ("detect cat.jpg --model ssd300-vgg16", "no trained weights"),
@@ -113,10 +114,11 @@ def test_a_mistake_gets_one_line(arguments, message, tmp_path):
 
 def test_detect_then_eval_equals_eval_of_the_model(shared, tmp_path):
     labels, found = shared / "voc100/labels/pascalvoc_format", tmp_path / "found.jsonl"
-    assert cli("detect", shared / "voc100/images", "--score", 0, "--json", found).returncode == 0
+    options = ("--model", "ssd-voc", "--score", 0, "--json", found)
+    assert cli("detect", shared / "voc100/images", *options).returncode == 0
     by_file = cli("eval", labels, "--detections", found, "--json", "-")
     by_model = cli("eval", labels, "--model", "ssd-voc", "--json", tmp_path / "scores.json")
-    assert "all 100 pictures" in by_model.stderr and "all classes" in by_model.stdout
+    assert "Scored 100 pictures" in by_model.stderr and "all classes" in by_model.stdout
     wanted = json.loads((tmp_path / "scores.json").read_text())["ap"]
     assert json.loads(by_file.stdout)["ap"] == pytest.approx(wanted, abs=1e-3)
 

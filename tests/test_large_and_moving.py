@@ -62,12 +62,8 @@ def test_a_model_trained_on_tiles_remembers_them(shapes, unseen, tmp_path):
     detector = boxwright.load(tmp_path / "model")
     test = mosaic(unseen, tmp_path / "test")
     assert detector.info.tile == 128
-    assert (
-        boxwright.evaluate(detector, test).ap50
-        > 0.9
-        > 0.5
-        > boxwright.evaluate(detector, test, tile=0).ap50
-    )
+    tiled, whole = boxwright.evaluate(detector, test), boxwright.evaluate(detector, test, tile=0)
+    assert tiled.ap50 > 0.9 and tiled.ap > whole.ap + 0.2
 
 
 def test_a_large_jpeg_decoded_small_gives_nearly_the_same(tmp_path):

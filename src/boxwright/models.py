@@ -67,9 +67,9 @@ def find_model(model: StrPath | None) -> Path:
     folder, name = Path(model), str(model)
     if (folder / INFO).is_file():
         return folder
-    if name in (EMBEDDED_NAME, DEFAULT):
+    if name == DEFAULT:
         return EMBEDDED
-    if name in ("deepbox", "fast-deepbox"):
+    if name in (EMBEDDED_NAME, "ssd-voc", "deepbox", "fast-deepbox"):
         return EMBEDDED_MODELS / name
     if name in PUBLISHED:
         return _published(name)

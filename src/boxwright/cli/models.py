@@ -15,7 +15,8 @@ def models() -> None:
 
     trained = [["name", "source", "published COCO AP", "here", "licence"]]
     for name, data in (
-        (EMBEDDED_NAME, "Pascal VOC and COCO"),
+        (EMBEDDED_NAME, "COCO, Pascal VOC and 62 other sets"),
+        ("ssd-voc", "the same, with VOC's 20 classes"),
         ("deepbox", "Pascal VOC"),
         ("fast-deepbox", "Pascal VOC"),
     ):

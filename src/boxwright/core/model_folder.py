@@ -27,7 +27,7 @@ STATE = "state.safetensors"
 SCRATCH = "scratch"
 RUN_FILES = (INFO, WEIGHTS, GRAPH, METRICS_FILE, REPORT_FILE)
 
-EMBEDDED_NAME = "ssd-voc"
+EMBEDDED_NAME = "ssd-coco"
 EMBEDDED_MODELS = Path(__file__).parents[1] / "embedded"
 EMBEDDED = EMBEDDED_MODELS / EMBEDDED_NAME
 

@@ -11,12 +11,12 @@ DEFAULT = "ssd"
 
 _SSD = s.SsdSpec(
     input=s.InputSpec((320, 320)),
-    extractor=s.TimmSpec("mobilenetv3_large_100.ra_in1k"),
-    neck=s.LightPyramidSpec(),
-    head=s.TowerHeadSpec(),
+    extractor=s.TimmSpec("mobilenetv4_conv_small.e2400_r224_in1k"),
+    neck=s.PathPyramidSpec(),
+    head=s.TowerHeadSpec(box_channels=64),
     anchors=s.AnchorSpec((((32, 32),), ((64, 64),), ((128, 128),))),
-    coder=s.DistanceCoderSpec(),
-    loss=s.QualityLossSpec(),
+    coder=s.DistributionCoderSpec(),
+    loss=s.QualityLossSpec(side_weight=0.4, least_side=12),
     training=s.TrainingSpec(
         optimizer="muon", extractor_learning_rate=4e-4, frozen_stride=8, frozen_norm=True
     ),
@@ -29,7 +29,7 @@ _FASTER_RCNN = s.FasterRcnnSpec(
     neck=_SSD.neck,
     rpn=s.RpnSpec(
         anchors=_SSD.anchors,
-        head=s.TowerHeadSpec(class_shortcut=False),
+        head=replace(_SSD.head, class_shortcut=False),
         coder=_SSD.coder,
         loss=_SSD.loss,
         candidates=2000,
@@ -187,7 +187,7 @@ _FAST_DEEPBOX_PAPER = s.DeepBoxSpec(
 
 # name: (description, spec)
 PRESETS: dict[str, tuple[str, s.ModelSpec]] = {
-    "ssd": ("the default: MobileNetV3 and a light pyramid, tuned for a CPU", _SSD),
+    "ssd": ("the default: MobileNetV4 and a light pyramid, tuned for a CPU", _SSD),
     "ssd300-vgg16": (
         "the SSD paper's, with 8732 default boxes",
         SSD300,

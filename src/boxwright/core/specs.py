@@ -103,6 +103,7 @@ class PathPyramidSpec(Spec, frozen=True, tag_field="kind", tag="path-pyramid"):
     """A top-down pyramid, then a path back up that carries fine detail to the coarse maps."""
 
     channels: Count = 96
+    kernel: Count = 3
     expansion: Count = 2
     """How much wider the residual blocks on the coarser maps are inside."""
 

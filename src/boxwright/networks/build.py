@@ -6,7 +6,7 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load
 
-from boxwright.core.classes import match_classes
+from boxwright.core.classes import COCO_NAME_OF_VOC, class_key, match_classes
 from boxwright.core.errors import BoxwrightError
 from boxwright.core.model_folder import WEIGHTS, read_info, read_model
 from boxwright.core.specs import DeepBoxSpec, FastRcnnSpec, ModelSpec, SsdSpec
@@ -48,7 +48,7 @@ def inherit(network: Network, classes: Sequence[str], folder: Path) -> dict[str,
     of each part's weights that was inherited, in which the rows of new classes do not count.
     """
     source = load_network(folder)
-    matched = match_classes(classes, read_info(folder).classes)
+    rows = _rows_of(classes, read_info(folder).classes)
     weights, modules = source.state_dict(), dict(source.named_modules())
     if isinstance(source, Ssd) and isinstance(network, FasterRcnn):
         # An SSD's head already knows where objects are.
@@ -57,7 +57,7 @@ def inherit(network: Network, classes: Sequence[str], folder: Path) -> dict[str,
         if isinstance(layer, ClassRows) and not name.startswith("rpn."):  # its class is "object"
             old, own = modules.get(name), layer.state_dict(prefix=f"{name}.")
             if isinstance(old, ClassRows) and layer.fits(old):
-                layer.copy_rows(old, [matched.get(label) for label in classes])
+                layer.copy_rows(old, rows)
                 weights |= own
             else:
                 weights = {key: tensor for key, tensor in weights.items() if key not in own}
@@ -65,6 +65,15 @@ def inherit(network: Network, classes: Sequence[str], folder: Path) -> dict[str,
     fitting = {name: tensor for name, tensor in weights.items() if shapes.get(name) == tensor.shape}
     network.load_state_dict(fitting, strict=False)
     return _shares(network, fitting)
+
+
+def _rows_of(classes: Sequence[str], known: Sequence[str]) -> list[int | None]:
+    """Each class's place in `known`, under its own name or else COCO's for it."""
+    others = [COCO_NAME_OF_VOC.get(class_key(name), name) for name in classes]
+    matched = match_classes([*classes, *others], known)
+    return [
+        matched.get(own, matched.get(other)) for own, other in zip(classes, others, strict=True)
+    ]
 
 
 def _shares(network: Network, names: Collection[str]) -> dict[str, float]:

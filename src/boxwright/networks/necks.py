@@ -64,11 +64,12 @@ class LightPyramid(Neck):
 class Residual(nn.Module):
     """An inverted bottleneck that starts as the identity."""
 
-    def __init__(self, channels: int, expansion: int) -> None:
+    def __init__(self, spec: PathPyramidSpec) -> None:
         super().__init__()
-        wide = channels * expansion
+        wide = spec.channels * spec.expansion
+        last = conv_norm(wide, spec.channels, 1)
         self.layers = nn.Sequential(
-            separable(channels, wide, 3), norm_relu(wide), last := conv_norm(wide, channels, 1)
+            separable(spec.channels, wide, spec.kernel), norm_relu(wide), last
         )
         zeroed(last[1])
 
@@ -86,12 +87,12 @@ class PathPyramid(Neck):
         self.laterals = nn.ModuleList(conv_norm(before, width, 1) for before in channels)
         self.blends = nn.ModuleList(
             [
-                nn.Sequential(separable(width, width, 3), norm_relu(width)),
-                *(Residual(width, spec.expansion) for _ in channels[1:]),
+                nn.Sequential(separable(width, width, spec.kernel), norm_relu(width)),
+                *(Residual(spec) for _ in channels[1:]),
             ]
         )
         self.reductions = nn.ModuleList(conv_norm(width, width, 1) for _ in channels[1:])
-        self.merges = nn.ModuleList(Residual(width, spec.expansion) for _ in channels[1:])
+        self.merges = nn.ModuleList(Residual(spec) for _ in channels[1:])
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
         levels = _top_down(maps, self.laterals, self.blends)
