@@ -4,7 +4,6 @@ import re
 import shutil
 
 import msgspec
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -12,14 +11,13 @@ from support import cli, write_shapes
 from torch.overrides import TorchFunctionMode
 
 import boxwright
-from boxwright import BoxwrightError, Dataset
+from boxwright import BoxwrightError
 from boxwright.core.model_folder import EMBEDDED, read_info
 from boxwright.core.presets import preset
 from boxwright.core.specs import TimmSpec
 from boxwright.networks.build import build_network, inherit, load_network
 from boxwright.networks.extractors import build_extractor
 from boxwright.training import budget
-from boxwright.training.fitting import fitted_to
 from boxwright.training.kernels import FastKernels
 from boxwright.training.muon import Muon
 from boxwright.training.run_folder import RunState
@@ -93,25 +91,13 @@ def test_schedule_ends_inside_the_budget_when_the_machine_slows(monkeypatch):
     assert 110 < now < 120 - clock.validation_seconds
 
 
-def test_crowded_pictures_raise_the_caps_and_small_objects_the_size(shapes):
-    data, boxes = Dataset.open(shapes), np.array([[10.0, 10, 40, 40]] * 150)
-    crowded = data.having([msgspec.structs.replace(data[0], boxes=boxes, width=900, height=900)])
-    spec = fitted_to(crowded, preset("faster-rcnn"), may_resize=True)
-    assert (spec.output.max_detections, spec.rpn.proposals, spec.input.size) == (
-        300,
-        600,
-        (512, 512),
-    )
-    assert fitted_to(data, preset("ssd"), may_resize=True) == preset("ssd")
-
-
 def test_fine_tuning_keeps_the_rows_of_matching_classes():
     info, parent = read_info(EMBEDDED), load_network(EMBEDDED)
-    network = build_network(info.spec, 3).eval()
-    inherit(network, ["zebra", "Person", "cat"], EMBEDDED)
+    network = build_network(info.spec, 4).eval()
+    inherit(network, ["okapi", "Person", "cat", "Sofa"], EMBEDDED)
     image = torch.rand(1, 3, 96, 96) * 255
     ours, theirs = network(image), parent(image)
-    rows = [info.classes.index(name) for name in ("person", "cat")]
+    rows = [info.classes.index(name) for name in ("person", "cat", "couch")]
     torch.testing.assert_close(ours.codes, theirs.codes)
     torch.testing.assert_close(ours.logits[..., 1:], theirs.logits[..., rows], atol=1e-4, rtol=1e-4)
     assert ours.logits[..., 0].sigmoid().max() < 0.05

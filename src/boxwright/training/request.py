@@ -11,7 +11,7 @@ from boxwright.core.errors import BoxwrightError
 from boxwright.core.files import StrPath
 from boxwright.core.model_folder import EMBEDDED_MODELS, INFO, read_info
 from boxwright.core.spec_edits import override, read_spec_file, resized
-from boxwright.core.specs import CaffeNetSpec, DeepBoxSpec, ModelSpec, TfMobileNetSpec
+from boxwright.core.specs import CaffeNetSpec, DeepBoxSpec, ModelSpec, SsdSpec, TfMobileNetSpec
 from boxwright.detection.tiling import check_tile
 from boxwright.engine.runtime import check_device
 from boxwright.importers.tfod.config import is_config, read_pipeline
@@ -20,6 +20,7 @@ from boxwright.models import find_model
 log = logging.getLogger(__name__)
 
 DEFAULT_MINUTES = 5.0
+_RESIZED = ("ssd", "faster-rcnn", "ssd-coco", "ssd-voc")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class Start:
     tile: int | None
     may_resize: bool
     """Whether the input's size is free to follow the data's."""
+    training: dict[str, Any]
+    """The training settings that the user gave."""
+
+    @property
+    def from_base(self) -> bool:
+        """Whether it is an SSD that starts from the base model, under either of its names."""
+        embedded = self.parent is not None and self.parent.parent == EMBEDDED_MODELS
+        return embedded and isinstance(self.spec, SsdSpec)
 
     def __str__(self) -> str:
         if self.parent:
@@ -81,7 +90,7 @@ class Request:
             name = str(beside) if base and (beside / INFO).is_file() else base or presets.DEFAULT
         # A preset's name means the preset, even beside a folder of that name: write ./ssd for that.
         spec, parent = spec or presets.preset(name), None
-        tile, may_resize = self.tile, name.partition(":")[0] in ("ssd", "faster-rcnn")
+        tile, may_resize = self.tile, name.partition(":")[0] in _RESIZED
         may_resize &= self.size is None and "input" not in changes
         if spec is None:
             parent = find_model(name)
@@ -111,7 +120,7 @@ class Request:
         else:
             parent = parent or _embedded_like(spec)
             weights = "random" if parent else weights
-        return Start(spec, parent, weights, tile or None, may_resize)
+        return Start(spec, parent, weights, tile or None, may_resize, changes.get("training", {}))
 
 
 def _embedded_like(spec: ModelSpec) -> Path | None:

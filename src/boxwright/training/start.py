@@ -20,7 +20,7 @@ from boxwright.networks.build import build_network, inherit
 from boxwright.networks.network import Network
 from boxwright.proposals import DEFAULT_METHOD, Proposer, remembered_proposer
 from boxwright.proposals.proposer import LABEL
-from boxwright.training.fitting import fitted_to
+from boxwright.training.fitting import fitted_to, pictures_in
 from boxwright.training.learner import Learner
 from boxwright.training.partition import Partition, Terms
 from boxwright.training.request import DEFAULT_MINUTES, Request
@@ -52,7 +52,12 @@ class NewRun:
     def open(self, whole: Partition, seen: Partition, team: Team) -> tuple[RunState, Network]:
         """`seen` is `whole` as the network sees it, which is in tiles if those were asked for."""
         start, terms, data = self._start, self.terms, whole.training
-        spec = fitted_to(seen.training, start.spec, start.may_resize)
+        pictures = team.agree(
+            pictures_in(terms.minutes, team)
+            if terms.minutes
+            else (self._request.epochs or 1) * len(seen.training)
+        )
+        spec = fitted_to(seen.training, start, pictures)
         torch.manual_seed(terms.seed)
         network = build_network(spec, len(data.classes), start.weights)
         shares = inherit(network, data.classes, start.parent) if start.parent else {}
