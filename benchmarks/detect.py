@@ -6,6 +6,7 @@ ULTRALYTICS_PYTHON names the Python of an environment that has `ultralytics`.
 """
 
 import os
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -24,7 +25,6 @@ from timing import (
     photos,
     race,
     races,
-    remote,
     report,
     row,
 )
@@ -36,14 +36,10 @@ from boxwright.core.model_folder import EMBEDDED
 from boxwright.networks.build import build_network, inherit
 
 ULTRALYTICS = """
-import os, sys, tempfile
+import os, tempfile
 os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_CONFIG_DIR=tempfile.mkdtemp())
-import numpy, PIL.Image, torch, ultralytics
-model, pixels = ultralytics.YOLO("yolo26n.yaml"), numpy.array(PIL.Image.open(sys.argv[1]))
-for _ in sys.stdin:
-    torch.set_num_threads(int(sys.argv[3]))
-    model.predict(pixels, imgsz=int(sys.argv[2]), verbose=False)
-    print("done", flush=True)
+import ultralytics
+ultralytics.YOLO("yolo26n.yaml").export(format="onnx", imgsz=320, simplify=False)
 """
 
 
@@ -76,25 +72,27 @@ def one_picture(ours, peer, photo, folder):
         ),
     }
     report("Decoded 640×480 picture to boxes", race(contenders, rounds=8, repeats=15))
-    for side in (640, 320) if "ULTRALYTICS_PYTHON" in os.environ else ():
-        python, threads = os.environ["ULTRALYTICS_PYTHON"], torch.get_num_threads()
-        with remote(python, "-c", ULTRALYTICS, photo, side, threads) as nano:
-            contenders = {"Boxwright": lambda: ours(pixels), f"YOLO26n at {side} px": nano}
-            report("The same", race(contenders, rounds=4, repeats=10))
-    for count in (1, 80):
-        names = ["cat", *map(str, range(1, count))]
-        inherit(network := build_network(ours.info.spec, count), names, EMBEDDED)
-        mine = boxwright.load(save(network.eval(), ours.info.spec, names, folder / str(count)))
-        theirs = ssdlite(count)
+    if python := os.environ.get("ULTRALYTICS_PYTHON"):
+        subprocess.run([python, "-c", ULTRALYTICS], cwd=folder, check=True, capture_output=True)
+        nano = peer_session(folder / "yolo26n.onnx")
+        ready = {"images": np.random.default_rng(0).random((1, 3, 320, 320), np.float32)}
         contenders = {
-            "Boxwright": lambda mine=mine: mine(pixels),
-            "torchvision SSDlite320": lambda theirs=theirs: run(theirs, pixels),
+            "Boxwright": lambda: ours(pixels),
+            "YOLO26n at 320 px on ONNX Runtime, network alone": lambda: nano.run(None, ready),
         }
-        report(f"The same, with {count} class{'es' * (count > 1)}", race(contenders, 4, 15))
+        report("The same", race(contenders, rounds=20, repeats=15))
+    inherit(network := build_network(ours.info.spec, 1), ["cat"], EMBEDDED)
+    mine = boxwright.load(save(network.eval(), ours.info.spec, ["cat"], folder / "one"))
+    theirs = ssdlite(1)
+    contenders = {
+        "Boxwright": lambda: mine(pixels),
+        "torchvision SSDlite320": lambda: run(theirs, pixels),
+    }
+    report("The same, with 1 class", race(contenders, 4, 15))
 
 
 def main(folder):
-    ours, peer = boxwright.load(), ssdlite(20)
+    ours, peer = boxwright.load(), ssdlite(80)
     small, large = (
         photos(folder / "small", (640, 480), 1000),
         photos(folder / "large", (4000, 3000), 40),
@@ -117,7 +115,7 @@ def main(folder):
                 "The same from the shell, start included",
                 seconds | race({"Boxwright": shell}, 1, warm=False),
             )
-    contenders = {"Boxwright": boxwright.load, "building SSDlite320": lambda: ssdlite(20)}
+    contenders = {"Boxwright": boxwright.load, "building SSDlite320": lambda: ssdlite(80)}
     report("Loading, after the imports", race(contenders, rounds=5))
     contenders = {
         "Boxwright": command(BOXWRIGHT, "detect", PHOTO),

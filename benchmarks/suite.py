@@ -73,7 +73,9 @@ def compare(name, release, folder, asked, options):
     if any([run.wait() for run in runs]):  # noqa: C419 (both have to end)
         sys.exit(f"{name}: training failed")
     models = (boxwright.load(folder / model) for model in ("ours", "release"))
-    return [boxwright.evaluate(model, test, split="all").ap for model in models]
+    return [
+        boxwright.evaluate(model, test, split="all", include_trained=True).ap for model in models
+    ]
 
 
 def main(folder, arguments, options):
